@@ -1,0 +1,3 @@
+from hbim.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""Outputs appear whole or not at all, and never replace an input."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hbim.core.errors import HbimError
+
+PathLike = str | os.PathLike[str]
+
+
+def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def require_file(path: Path, what: str) -> None:
+    """Refuse a path that is missing, a folder or empty. `what` names its role, as in "model"."""
+    if path.is_dir():
+        raise HbimError(f"The {what} {path} is a folder. Name a file.")
+    if not path.exists():
+        raise HbimError(f"The {what} {path} does not exist. Check the path.")
+    if path.stat().st_size == 0:
+        raise HbimError(f"The {what} {path} is empty (0 bytes). Copy or export it again.")
+
+
+def refuse_to_replace(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs under any name."""
+    inputs = [path for path in inputs if path.exists()]
+    for output in outputs:
+        if output.exists() and any(output.samefile(path) for path in inputs):
+            raise HbimError(f"The output {output} is also an input, and inputs are never changed. Choose another name.")
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` once all are written. Its other files stay."""
+    if folder.exists() and not folder.is_dir():
+        raise HbimError(f"{folder} is a file, and a folder is needed there. Choose another output.")
+    # Staging in the nearest existing folder keeps the move on one disk, and leaves no empty folder after a failure.
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.is_dir())
+    try:
+        with tempfile.TemporaryDirectory(prefix=".hbim-", dir=nearest) as scratch:
+            yield Path(scratch)
+            folder.mkdir(parents=True, exist_ok=True)
+            for path in Path(scratch).iterdir():
+                path.replace(folder / path.name)
+    except OSError as error:
+        raise HbimError(
+            f"Cannot write in {folder}: {error.strerror or error}. Check the free space and your permissions."
+        ) from error
+
+
+@contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which replaces `path` once it is written."""
+    if path.is_dir():
+        raise HbimError(f"The output {path} is a folder. Name a file.")
+    with staged_folder(path.parent) as scratch:
+        yield scratch / path.name

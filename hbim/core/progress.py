@@ -1,0 +1,61 @@
+"""Long steps announce themselves here; they are silent unless the caller asks to see them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SHOWN: ContextVar[bool] = ContextVar("shown", default=False)
+_BARS: ContextVar["Progress | None"] = ContextVar("bars", default=None)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Show the steps that run inside on standard error: bars on a terminal, otherwise a line each."""
+    token = _SHOWN.set(True)
+    try:
+        yield
+    finally:
+        _SHOWN.reset(token)
+
+
+@contextmanager
+def step(description: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """Mark a long step. Call the yielded function, from any thread, after each of its `total` parts."""
+    if not _SHOWN.get():
+        yield lambda: None
+        return
+    with _bars() as bars:
+        if bars.disable and not bars.tasks:
+            bars.console.print(f"{description} ...", markup=False, highlight=False, soft_wrap=True)
+        task = bars.add_task(description, total=total)
+        try:
+            yield lambda: bars.advance(task)
+        finally:
+            bars.remove_task(task)
+
+
+@contextmanager
+def _bars() -> Iterator["Progress"]:
+    """The live display, which lasts only as long as the outermost step, so that it never captures results."""
+    if (bars := _BARS.get()) is not None:
+        yield bars
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    token = _BARS.set(bars)
+    try:
+        if bars.disable:
+            yield bars
+        else:
+            with bars:
+                yield bars
+    finally:
+        _BARS.reset(token)

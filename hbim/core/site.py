@@ -1,0 +1,122 @@
+"""What a run knows about a site: its elements, where they stand and how well they fit the scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hbim.core.arrays import Floats
+from hbim.core.cloud import Frame
+from hbim.core.shapes import Extrusion, Placement, Shape
+
+Value = str | float | int | bool
+
+
+@dataclass(frozen=True, slots=True)
+class Dimension:
+    """A size in the unit that ends its name, and whether the scan showed it or it was assumed."""
+
+    value: float
+    measured: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """An element against its supporting points. `coverage` is the share of its surface that the scan saw."""
+
+    points: int
+    rms_m: float | None = None
+    p95_m: float | None = None
+    coverage: float | None = None
+    lean_deg: float | None = None
+    confidence: float | None = None
+    colour: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    """One physical thing.
+
+    `concept_id` is its class in the hub and `class_id` its class in the site's taxonomy. `shapes` are all parametric
+    or all meshes, before any opening is cut. A door or window names its wall in `host` and the void that it cuts
+    there in `opening`. `storey`, `host` and `spaces` hold GlobalIds; an element with no storey stands on the site.
+    Elements of one `component` have the same shapes about their own `placement`. `axis_m` is an (n, 3) centre line.
+    `dimensions` have names such as `length_m`, `height_m`, `thickness_m`, `width_m`, `radius_m`, `area_m2`,
+    `volume_m3` and `slope_deg`. `attributes` hold what the user knows: material, date, condition.
+    """
+
+    global_id: str
+    name: str
+    concept_id: int
+    class_id: int
+    shapes: tuple[Shape, ...]
+    survey: Survey
+    storey: str | None = None
+    spaces: tuple[str, ...] = ()
+    host: str | None = None
+    opening: Extrusion | None = None
+    axis_m: Floats | None = None
+    component: str | None = None
+    placement: Placement | None = None
+    is_external: bool | None = None
+    dimensions: Mapping[str, Dimension] = field(default_factory=dict)
+    attributes: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Space:
+    """A room."""
+
+    global_id: str
+    name: str
+    shape: Extrusion
+    area_m2: float
+
+
+@dataclass(frozen=True, slots=True)
+class Storey:
+    """A level of a building; its elevation is local z."""
+
+    global_id: str
+    name: str
+    elevation_m: float
+    spaces: tuple[Space, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Building:
+    """Storeys from the lowest up."""
+
+    global_id: str
+    name: str
+    storeys: tuple[Storey, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """The scans' file names, the model that labelled them (None for their own labels) and the settings."""
+
+    scans: tuple[str, ...] = ()
+    model: str | None = None
+    settings: Mapping[str, Value] = field(default_factory=dict)
+    created: str = ""
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Everything that the exports are made from.
+
+    `taxonomy` is the taxonomy as JSON data, so that a run needs no other file. `points` and `unmodelled_points`
+    count, by class id, the scan's points and those that no element explains. `notes` are told to the reader.
+    """
+
+    global_id: str
+    name: str
+    frame: Frame
+    taxonomy: Mapping[str, Any]
+    buildings: tuple[Building, ...]
+    elements: tuple[Element, ...]
+    points: Mapping[int, int] = field(default_factory=dict)
+    unmodelled_points: Mapping[int, int] = field(default_factory=dict)
+    provenance: Provenance = Provenance()
+    notes: tuple[str, ...] = ()

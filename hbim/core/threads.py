@@ -1,0 +1,25 @@
+"""Run serial, GIL-free kernels on all cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Apply `function` to each item, results in order. An error or Ctrl-C drops the items not yet started."""
+    with ThreadPoolExecutor(core_count()) as pool:
+        return list(pool.map(function, items))
+
+
+def row_blocks(count: int, rows: int = 1 << 16) -> list[slice]:
+    """Cut `count` rows into slices for `thread_map`."""
+    return [slice(start, min(start + rows, count)) for start in range(0, count, rows)]

@@ -1,0 +1,14 @@
+from .checking import check as check
+from .demonstrating import demo as demo
+from .describing import info as info
+from .evaluating import evaluate as evaluate
+from .exporting import export as export
+from .mapping import map_label as map_label
+from .mapping import map_run as map_run
+from .mapping import map_scan as map_scan
+from .mapping import map_table as map_table
+from .preparing import prepare as prepare
+from .querying import query as query
+from .running import run as run
+from .segmenting import segment as segment
+from .training import train as train
