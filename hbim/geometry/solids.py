@@ -1,0 +1,107 @@
+"""The one place where shapes become meshes."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from manifold3d import Manifold, Mesh64, OpType, triangulate
+
+from hbim.core.arrays import Floats
+from hbim.core.shapes import Cylinder, Extrusion, Mesh, Placement, Shape
+
+CYLINDER_SIDES = 24
+
+
+def mesh_of(shapes: Iterable[Shape], voids: Sequence[Shape] = ()) -> Mesh:
+    """The shapes as one mesh, a closed shell or more for each, with the voids cut out of them."""
+    meshes = [_mesh(shape) for shape in shapes]
+    cutters = [_mesh(void) for void in voids]
+    return joined([_cut(mesh, [cutter for cutter in cutters if _boxes_meet(mesh, cutter)]) for mesh in meshes])
+
+
+def joined(meshes: Sequence[Mesh]) -> Mesh:
+    """Several meshes in one pair of arrays."""
+    if not meshes:
+        return Mesh(np.empty((0, 3)), np.empty((0, 3), np.int64))
+    starts = np.cumsum([0] + [len(mesh.vertices_m) for mesh in meshes])
+    faces = [mesh.faces + start for mesh, start in zip(meshes, starts)]
+    return Mesh(np.concatenate([mesh.vertices_m for mesh in meshes]), np.concatenate(faces))
+
+
+def axes_of(placement: Placement) -> Floats:
+    """The placement's x, y and z axes as rows."""
+    (a, b, c), (d, e, f) = placement.z_axis, placement.x_axis
+    return np.array([placement.x_axis, (b * f - c * e, c * d - a * f, a * e - b * d), placement.z_axis], float)
+
+
+def to_site(placement: Placement, local_m: Floats) -> Floats:
+    """(n, 3) points of the placement's frame in the site's."""
+    return local_m @ axes_of(placement) + placement.origin_m
+
+
+def to_local(placement: Placement, site_m: Floats) -> Floats:
+    """(n, 3) points of the site's frame in the placement's."""
+    return (site_m - np.array(placement.origin_m)) @ axes_of(placement).T
+
+
+def triangle_areas_m2(mesh: Mesh) -> Floats:
+    """The area of each triangle."""
+    a, b, c = mesh.vertices_m[mesh.faces.T]
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+def volume_m3(mesh: Mesh) -> float:
+    """The enclosed volume, negative if the mesh is wound inwards."""
+    if len(mesh.faces) == 0:
+        return 0.0
+    a, b, c = mesh.vertices_m[mesh.faces.T] - mesh.vertices_m[0]
+    return float((np.cross(a, b) * c).sum() / 6)
+
+
+def ring_area_m2(ring_m: Floats) -> float:
+    """The area inside an (n, 2) ring, negative if it runs clockwise."""
+    x, y = (ring_m - ring_m[0]).T
+    return float(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
+
+
+def to_manifold(mesh: Mesh) -> Manifold:
+    """The mesh as a solid for Boolean operations."""
+    return Manifold(
+        Mesh64(np.array(mesh.vertices_m, np.float64, order="C"), np.array(mesh.faces, np.uint64, order="C"))
+    )
+
+
+def from_manifold(solid: Manifold) -> Mesh:
+    """The solid as a mesh."""
+    mesh = solid.to_mesh64()
+    return Mesh(np.array(mesh.vert_properties)[:, :3], np.array(mesh.tri_verts, np.int64))
+
+
+def _mesh(shape: Shape) -> Mesh:
+    if isinstance(shape, Mesh):
+        return shape
+    if isinstance(shape, Cylinder):
+        angles = np.linspace(0, 2 * np.pi, CYLINDER_SIDES, endpoint=False)
+        circle_m = shape.radius_m * np.column_stack([np.cos(angles), np.sin(angles)])
+        shape = Extrusion(shape.placement, circle_m, shape.depth_m)
+    rings = [np.array(ring, np.float64) for ring in (shape.outline_m, *shape.holes_m)]
+    # The outline must run anticlockwise and the holes clockwise.
+    rings = [ring if (ring_area_m2(ring) > 0) == (k == 0) else ring[::-1].copy() for k, ring in enumerate(rings)]
+    profile_m = np.concatenate(rings)
+    count = len(profile_m)
+    cap = np.array(triangulate(rings), np.int64).reshape(-1, 3)
+    here, ends = np.arange(count), np.cumsum([len(ring) for ring in rings])
+    ahead = here + 1
+    ahead[ends - 1] = np.r_[0, ends[:-1]]
+    sides = np.column_stack([here, ahead, ahead + count, here, ahead + count, here + count]).reshape(-1, 3)
+    local_m = np.column_stack([np.tile(profile_m, (2, 1)), np.repeat([0.0, shape.depth_m], count)])
+    return Mesh(to_site(shape.placement, local_m), np.concatenate([cap[:, ::-1], cap + count, sides]))
+
+
+def _boxes_meet(a: Mesh, b: Mesh) -> bool:
+    return bool((a.vertices_m.min(0) < b.vertices_m.max(0)).all() and (b.vertices_m.min(0) < a.vertices_m.max(0)).all())
+
+
+def _cut(mesh: Mesh, cutters: Sequence[Mesh]) -> Mesh:
+    if not cutters:
+        return mesh
+    return from_manifold(Manifold.batch_boolean([to_manifold(part) for part in (mesh, *cutters)], OpType.Subtract))
