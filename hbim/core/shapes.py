@@ -18,12 +18,16 @@ class Placement:
 
 @dataclass(frozen=True, slots=True)
 class Extrusion:
-    """A profile in the placement's xy plane, swept along its z. Rings are (n, 2), without a repeated last point."""
+    """A profile in the placement's xy plane, swept along its z. Rings are (n, 2), without a repeated last point.
+
+    Each of `clips` is a plane (its xy, in the site's frame) that cuts away all that lies on the side of its z axis.
+    """
 
     placement: Placement
     outline_m: Floats
     depth_m: float
     holes_m: tuple[Floats, ...] = ()
+    clips: tuple[Placement, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

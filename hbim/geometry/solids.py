@@ -94,7 +94,14 @@ def _mesh(shape: Shape) -> Mesh:
     ahead[ends - 1] = np.r_[0, ends[:-1]]
     sides = np.column_stack([here, ahead, ahead + count, here, ahead + count, here + count]).reshape(-1, 3)
     local_m = np.column_stack([np.tile(profile_m, (2, 1)), np.repeat([0.0, shape.depth_m], count)])
-    return Mesh(to_site(shape.placement, local_m), np.concatenate([cap[:, ::-1], cap + count, sides]))
+    mesh = Mesh(to_site(shape.placement, local_m), np.concatenate([cap[:, ::-1], cap + count, sides]))
+    if not shape.clips:
+        return mesh
+    solid = to_manifold(mesh)
+    for clip in shape.clips:
+        inwards = -np.array(clip.z_axis)
+        solid = solid.trim_by_plane(tuple(inwards), float(inwards @ clip.origin_m))
+    return from_manifold(solid)
 
 
 def _boxes_meet(a: Mesh, b: Mesh) -> bool:
