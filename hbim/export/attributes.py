@@ -1,0 +1,119 @@
+"""What the user knows about elements (material, date, condition), kept as a table in the run's folder."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hbim.core.errors import HbimError
+from hbim.core.site import Element, Site
+from hbim.taxonomy.names import nearest
+from hbim.taxonomy.tables import Record, cell_under, heading, read_table, table_text
+
+FILE_NAME = "attributes.csv"
+_ID = ("globalid", "guid", "ifcguid", "ifcglobalid")
+_NAME = ("name", "elementname", "element")
+_USUAL = ("material", "date", "condition", "significance", "notes")
+
+Known = dict[str, tuple[str, Record]]  # By GlobalId: the element's name and its values, all as the user wrote them.
+
+
+def with_attributes(site: Site, run_folder: Path) -> Site:
+    """The site with the table in `run_folder` joined to its elements; unchanged if the folder has none."""
+    path = run_folder / FILE_NAME
+    if not path.exists():
+        return site
+    known, _ = read_attributes(path, site)
+    present = {element.global_id for element in site.elements}
+    if lost := [name or key for key, (name, values) in known.items() if key not in present and any(values.values())]:
+        logging.getLogger(__name__).warning(
+            "%s describes %d elements that this run does not have: %s. Their rows are kept. To give a row to another "
+            "element, change its GlobalId.",
+            path,
+            len(lost),
+            ", ".join(lost[:10]),
+        )
+    return joined(site, known)
+
+
+def joined(site: Site, known: Known) -> Site:
+    """The site with exactly these attributes."""
+
+    def described(element: Element) -> Element:
+        _, values = known.get(element.global_id, ("", {}))
+        return replace(element, attributes={name: value for name, value in values.items() if value})
+
+    return replace(site, elements=tuple(map(described, site.elements)))
+
+
+def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
+    """A table keyed by GlobalId or by name, and a line about each row that names no one element of the site.
+
+    A GlobalId outranks a name, since a new run may give a name to another element.
+    """
+    by_id = {element.global_id: element for element in site.elements}
+    by_name: dict[str, list[Element]] = {}
+    for element in site.elements:
+        by_name.setdefault(_loosely(element.name), []).append(element)
+    known: Known = {}
+    strays = []
+    for line, record in read_table(path, "attribute table", [_ID + _NAME], f"GlobalId,{','.join(_USUAL)}").items():
+        key, name = cell_under(record, _ID), cell_under(record, _NAME)
+        named = by_name.get(_loosely(name), [])
+        if not key and len(named) == 1:
+            key = named[0].global_id
+        if key in by_id:
+            name = by_id[key].name
+        elif len(strays) < 10:
+            strays.append(f"line {line}: {_why_stray(key, name, named, by_id)}")
+        values = {_column(title): cell for title, cell in record.items() if heading(title) not in _ID + _NAME}
+        _, earlier = known.setdefault(key or f"\0{line}", (name, {}))
+        for column, cell in values.items():
+            if cell and earlier.get(column) not in (None, "", cell):
+                raise HbimError(
+                    f"{path}, line {line}: {name} has the {column} {earlier[column]!r} above and {cell!r} here. "
+                    "Keep one of them."
+                )
+            earlier[column] = cell or earlier.get(column, "")
+    return known, strays
+
+
+def _loosely(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _column(title: str) -> str:
+    return heading(title) if heading(title) in _USUAL else title
+
+
+def _why_stray(key: str, name: str, named: list[Element], elements: Mapping[str, Element]) -> str:
+    if key:
+        return f"no element has the GlobalId {key}"
+    if named:
+        return f"{len(named)} elements are called {name!r}; give the GlobalId"
+    names = nearest(name, (element.name for element in elements.values()))
+    return f"no element is called {name!r}; the nearest are {', '.join(names)}"
+
+
+def merged(stored: Known, new: Known) -> Known:
+    """`new` laid over `stored`. An empty cell leaves the stored value, so that a partial table loses nothing."""
+    spelling = {heading(column): column for _, values in stored.values() for column in values}
+    return stored | {
+        key: (
+            name,
+            stored.get(key, ("", {}))[1]
+            | {spelling.get(heading(column), column): cell for column, cell in values.items() if cell},
+        )
+        for key, (name, values) in new.items()
+    }
+
+
+def attribute_table(site: Site, known: Known) -> str:
+    """A row for every element, to be filled in, then the rows of elements that the site no longer has."""
+    rows = {element.global_id: (element.name, {}) for element in site.elements} | known
+    columns = list(dict.fromkeys([*_USUAL, *(column for _, values in known.values() for column in values)]))
+    body = (
+        ["" if key.startswith("\0") else key, name, *(values.get(column, "") for column in columns)]
+        for key, (name, values) in rows.items()
+    )
+    return table_text([["GlobalId", "name", *columns], *body])

@@ -1,0 +1,16 @@
+from .ontology import Concept as Concept
+from .ontology import concept as concept
+from .ontology import concept_named as concept_named
+from .ontology import concepts as concepts
+from .ontology import is_a as is_a
+from .loading import built_in_names as built_in_names
+from .loading import hub as hub
+from .loading import load_taxonomy as load_taxonomy
+from .mapping import Answer as Answer
+from .mapping import Match as Match
+from .mapping import map_class as map_class
+from .points import map_ids as map_ids
+from .points import to_concepts as to_concepts
+from .tree import TaxonClass as TaxonClass
+from .tree import Taxonomy as Taxonomy
+from .tree import uniclass_references as uniclass_references

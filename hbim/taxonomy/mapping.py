@@ -1,0 +1,152 @@
+"""What a class of one taxonomy is in another, by meaning, through the hub."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from hbim.core.errors import HbimError
+from hbim.taxonomy.ontology import concepts
+from hbim.taxonomy.tree import TaxonClass, Taxonomy
+
+RELATIONS = ("exact", "close", "broader", "part of", "narrower")
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A class of the target. As in SKOS, `broader` says that it is the broader one; `part of`, that it is the whole."""
+
+    target: TaxonClass
+    relation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A class's matches, best first, and the one id that its points get."""
+
+    source: TaxonClass
+    matches: tuple[Match, ...]
+    class_id: int
+
+    @property
+    def relation(self) -> str:
+        """The best match's relation, or `none`."""
+        return self.matches[0].relation if self.matches else "none"
+
+
+Overrides = Mapping[int, Sequence[Match]]
+
+
+def map_class(
+    class_id: int, source: Taxonomy, target: Taxonomy, *, tier: int | None = None, overrides: Overrides | None = None
+) -> Answer:
+    """Map one class. `overrides` replace the matches of the source ids that they hold; `tier` rolls the result up."""
+    if tier is not None and tier < 1:
+        raise HbimError(f"There is no tier {tier}. The top tier is 1.")
+    own = source.lineage(class_id)[-1]
+    matches = list(overrides[class_id]) if overrides and class_id in overrides else _matches(own, source, target)
+    matches.sort(key=lambda match: RELATIONS.index(match.relation))
+    chosen = _settle(matches, target)
+    if tier is not None:
+        matches = _rolled_up(matches, target, tier)
+        chosen = chosen and target.lineage(chosen.id)[:tier][-1]
+    return Answer(own, tuple(matches), chosen.id if chosen else target.unlabelled_id)
+
+
+def _settle(matches: list[Match], target: Taxonomy) -> TaxonClass | None:
+    """One class for the points. A choice among several is never made: they go to a common parent, or stay unlabelled."""
+    if not matches:
+        return target.catch_all
+    rivals = [match.target for match in matches if match.relation == matches[0].relation]
+    if len(rivals) == 1 and matches[0].relation == "narrower":
+        return None
+    shared = [tier[0] for tier in zip(*(target.lineage(each.id) for each in rivals)) if len(set(tier)) == 1]
+    return shared[-1] if shared else None
+
+
+def _rolled_up(matches: list[Match], target: Taxonomy, tier: int) -> list[Match]:
+    rolled: dict[int, Match] = {}
+    for match in matches:
+        top = target.lineage(match.target.id)[:tier][-1]
+        widened = top != match.target and match.relation in ("exact", "close")
+        rolled.setdefault(top.id, Match(top, "broader" if widened else match.relation))
+    return list(rolled.values())
+
+
+def _matches(own: TaxonClass, source: Taxonomy, target: Taxonomy) -> list[Match]:
+    if twins := _twins(own, source, target):
+        return [Match(each, "exact") for each in twins]
+    key, relation = source.meaning(own.id) or (None, "broader")
+    found = next((matches for matches in _holders(key, relation, own, source, target) if matches), [])
+    # A shared ancestor is surer than the hub, unless the hub finds something within it.
+    for ancestor in reversed(source.lineage(own.id)[:-1]):
+        if twins := _twins(ancestor, source, target):
+            if not any(twins[0] in target.lineage(match.target.id) for match in found):
+                found = [Match(twins[0], "broader")]
+            break
+    if found and found[0].relation in ("exact", "part of"):
+        return found
+    within = [*own.narrower, *([key] if key and relation != "broader" else [])]
+    narrower = _within(within, target, parts=False) or ([] if found else _within(within, target, parts=True))
+    taken = {each.id for match in found for each in target.lineage(match.target.id)}
+    return found + [Match(each, "narrower") for each in narrower if each.id not in taken]
+
+
+def _twins(own: TaxonClass, source: Taxonomy, target: Taxonomy) -> list[TaxonClass]:
+    """The target's classes that are `own` itself: in one taxonomy, by an official code, or by a stated `same_as`."""
+    if source.name == target.name and target.get(own.id) == own:
+        return [own]
+    if source.scheme and source.scheme == target.scheme and own.code in target.by_code:
+        return [target.by_code[own.code]]
+    stated = f"{source.name}:{own.id}"
+    return [
+        each
+        for each in target.classes
+        if each.same_as == stated or (own.same_as and own.same_as in (each.same_as, f"{target.name}:{each.id}"))
+    ]
+
+
+def _holders(
+    key: str | None, relation: str, own: TaxonClass, source: Taxonomy, target: Taxonomy
+) -> Iterator[list[Match]]:
+    """The ways in which a target class can take all of a class's points, best first."""
+    if key is None:
+        return
+
+    def linked(links: Iterable[str], keys: Iterable[str], answer: str) -> Iterator[list[Match]]:
+        for each in keys:
+            for link in links:
+                yield [Match(found, answer) for found in _deepest(target.linked.get((link, each), []), target)]
+
+    meant, any_link = concepts()[key], ("exact", "narrower", "close")
+    yield from linked(["exact"], [key], relation)
+    yield from linked(["narrower"], [key], "broader")
+    yield from linked(["close"], [key], "close")
+    yield from linked(["exact", "close"], own.close, "close")
+    # Its place in its own tree counts too: Uniclass's domed roofs are domes, and also roofs.
+    inherited = [each for ancestor in reversed(source.lineage(own.id)[:-1]) for each in ancestor.exact]
+    yield from linked(any_link, [*meant.kinds[1:], *inherited], "broader")
+    yield from linked(["exact", "narrower"], meant.close, "close")
+    for whole in wholes(key):
+        yield from linked(any_link, concepts()[whole].kinds, "part of")
+
+
+def wholes(key: str) -> Iterator[str]:
+    """What a concept is part of, from the nearest whole outwards."""
+    while whole := concepts()[key].part_of:
+        yield (key := whole)
+
+
+def _deepest(classes: list[TaxonClass], taxonomy: Taxonomy) -> list[TaxonClass]:
+    ancestors = {ancestor.id for each in classes for ancestor in taxonomy.lineage(each.id)[:-1]}
+    return [each for each in classes if each.id not in ancestors]
+
+
+def _within(keys: list[str], target: Taxonomy, *, parts: bool) -> list[TaxonClass]:
+    """The target's highest classes that are kinds, or parts, of the concepts."""
+    inside = {
+        each.id
+        for each in (target.classes if keys else ())
+        for key in (each.exact or each.broader or each.close)[:1]
+        if set(keys).intersection(wholes(key) if parts else concepts()[key].kinds)
+    }
+    highest = (i for i in sorted(inside) if not any(each.id in inside for each in target.lineage(i)[:-1]))
+    return [target.lineage(i)[-1] for i in highest]
