@@ -1,0 +1,103 @@
+"""Class ids from labels as people make them: a field of any type, or one file for each class."""
+
+import logging
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hbim.clouds.names import key
+from hbim.clouds.part import Part
+from hbim.clouds.scan import Scan
+from hbim.core.arrays import Array, Ints
+from hbim.core.errors import HbimError
+
+if TYPE_CHECKING:
+    from hbim.taxonomy import Taxonomy
+
+log = logging.getLogger(__name__)
+_FILE_NAME = ("filename", "file")
+_LABEL_NAMES = ("label", "labels", "class", "classification")
+
+
+def read_labels(scan: Scan, field: str, taxonomy: "Taxonomy") -> Ints:
+    """One id for each point. Files that lack the field, where others have it, are unlabelled."""
+    columns = [_label_column(part, field) for part in scan.parts]
+    if all(values is None for values in columns):
+        try:
+            if key(field) in _FILE_NAME or (len(scan.paths) > 1 and key(field) in _LABEL_NAMES):
+                ids = np.array([_class_of_file(part, taxonomy) for part in scan.parts], np.uint16)
+                return ids.repeat([len(part) for part in scan.parts])
+        except HbimError:
+            if key(field) in _FILE_NAME:
+                raise
+        raise scan.no_such_field(field)
+    labels = np.empty(len(scan), np.uint16)
+    for (part, span), values in zip(scan.spans(), columns):
+        if values is None:
+            log.warning("%s has no field %r, so its %s points are unlabelled.", part.name, field, f"{len(part):,}")
+        labels[span] = taxonomy.unlabelled_id if values is None else _ids(values, part, field, taxonomy)
+    present = np.zeros(1 << 16, bool)
+    present[labels] = True
+    present[taxonomy.unlabelled_id] = False
+    taxonomy.require_ids(np.flatnonzero(present).tolist())
+    return labels
+
+
+def labels_are_files(scan: Scan, field: str) -> bool:
+    """Whether `read_labels` takes this field from the names of the files."""
+    return not any(part.field(field) is not None or _unnamed_fields(part) for part in scan.parts)
+
+
+def _unnamed_fields(part: Part) -> list[str]:
+    """The fields that still bear the name which CloudCompare gives a new one."""
+    return [name for name in part.fields if re.fullmatch(r"scalarfield\d*|constant", key(name))]
+
+
+def _label_column(part: Part, field: str) -> Array | None:
+    if (values := part.field(field)) is not None:
+        return values
+    if key(field) in _LABEL_NAMES and len(unnamed := _unnamed_fields(part)) == 1:
+        log.warning("%s has no field %r, so its field %r is taken as the labels.", part.name, field, unnamed[0])
+        return part.fields[unnamed[0]]
+    return None
+
+
+def _ids(values: Array, part: Part, field: str, taxonomy: "Taxonomy") -> Array:
+    where = f"The field {field!r} of {part.name}"
+    if values.ndim != 1:
+        raise HbimError(f"{where} holds several values for each point. Name a field of class ids with --label-field.")
+    if values.dtype.kind == "U":
+        names, rows = np.unique(values, return_inverse=True)
+        return np.array([taxonomy.find(str(name)).id if name else taxonomy.unlabelled_id for name in names])[rows]
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), np.float32(taxonomy.unlabelled_id), values)
+        if len(fractions := values[values != np.rint(values)]):
+            raise HbimError(
+                f"{where} holds fractions, such as {_examples(fractions)}, at {len(fractions):,} of its points. Class ids "
+                "are whole numbers: relabel those points, or name another field with --label-field."
+            )
+    if not np.can_cast(values.dtype, np.uint16) and len(outside := values[(values < 0) | (values > 65535)]):
+        raise HbimError(
+            f"{where} holds {_examples(outside)}, and class ids run from 0 to 65535. "
+            f"Give unlabelled points {taxonomy.unlabelled_id} or NaN, or name another field with --label-field."
+        )
+    return values
+
+
+def _examples(values: Array) -> str:
+    return ", ".join(str(value) for value in np.unique(values[:1000])[:3])
+
+
+def _class_of_file(part: Part, taxonomy: "Taxonomy") -> int:
+    """The class that a file is named after: `wall.ply`, `Wall_2.txt`, `03 wall.laz`, or its id alone."""
+    stem = part.path.stem if part.path else ""
+    bare = re.sub(r"^[\d\W_]+|[\d\W_]+$", "", stem)
+    if bare.casefold() in ("unlabelled", "unlabeled"):
+        return taxonomy.unlabelled_id
+    for label in (stem, bare or stem):
+        try:
+            return taxonomy.find(label).id
+        except HbimError as error:
+            cause = error
+    raise HbimError(f"The file {part.name} is not named after a class. {cause}")

@@ -1,0 +1,146 @@
+"""The points of one file or scanner station, kept as they were stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hbim.clouds.names import AXES, COLOURS, find_name
+from hbim.core.arrays import Array, Floats, Ints
+from hbim.core.errors import HbimError
+
+if TYPE_CHECKING:
+    from pyproj import CRS
+
+Rows = Array | slice
+ALL = slice(None)
+# No survey is this far from its origin in any unit; exporters use such values for "no data".
+FARTHEST = 1e15
+
+
+def spread_rows(count: int, most: int = 1 << 15) -> Ints:
+    """Up to `most` row numbers, evenly spread but in step with no scan line."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort((np.arange(most) * (5**0.5 - 1) / 2 % 1 * count).astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Valid points whose coordinates are `axes * scale + offset`, in the file's units with any pose applied.
+
+    `units_m` (plan, height) and `up` are set only where the file or its format says. `stations` holds scanner
+    positions. `colour_top` is the value of full brightness where the file states it. `invalid` counts the records
+    left out.
+    """
+
+    path: Path | None
+    axes: tuple[Array, ...]
+    fields: Mapping[str, Array] = field(default_factory=dict)
+    scale: tuple[float, ...] = (1.0, 1.0, 1.0)
+    offset: tuple[float, ...] = (0.0, 0.0, 0.0)
+    crs: "CRS | None" = None
+    units_m: tuple[float, float] | None = None
+    up: str | None = None
+    stations: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    colour_top: float | None = None
+    invalid: int = 0
+    mesh: Any = None
+
+    def __len__(self) -> int:
+        return len(self.axes[0])
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "the scan")
+
+    def xyz(self, rows: Rows = ALL) -> Floats:
+        """Coordinates as (n, 3) float64."""
+        xyz = np.stack([values[rows] for values in self.axes], axis=1, dtype=np.float64)
+        xyz *= self.scale
+        xyz += self.offset
+        return xyz
+
+    def bounds(self) -> Floats:
+        """The least and greatest coordinates, (2, 3)."""
+        stored = np.array([(values.min(), values.max()) for values in self.axes], np.float64).T
+        return np.sort(stored * self.scale + self.offset, axis=0)
+
+    def field(self, name: str) -> Array | None:
+        """A field under any spelling of its name."""
+        found = find_name(name, self.fields)
+        return None if found is None else self.fields[found]
+
+    @cached_property
+    def brightest(self) -> float | None:
+        """The value of full brightness, or None without colour. Files seldom say, and often fill 16 bits with 8."""
+        if not all(name in self.fields and self.fields[name].ndim == 1 for name in COLOURS):
+            return None
+        channels = [self.fields[name] for name in COLOURS]
+        top = max(np.fmax.reduce(values[spread_rows(len(self))], initial=0) for values in channels)
+        if top <= 255:  # A sample can prove 16 bits, but not their absence.
+            top = max(np.fmax.reduce(values, initial=0) for values in channels)
+        if top == 0:
+            return None
+        if self.colour_top and self.colour_top != 65535:
+            return self.colour_top
+        return 1 if top <= 1 and channels[0].dtype.kind == "f" else 255 if top <= 255 else 65535
+
+    def channel(self, name: str, rows: Rows = ALL, bits: int = 8) -> Ints:
+        """One of red, green and blue at a depth of 8 or 16 bits; black where there is no colour."""
+        dtype, full = np.dtype(f"u{bits // 8}"), (1 << bits) - 1
+        if self.brightest is None:
+            return np.zeros(len(self.axes[0][rows]), dtype)
+        values = self.fields[name][rows]
+        if values.dtype.kind != "u" or self.brightest not in (255, 65535):
+            top = 65535 if self.brightest > 255 else full
+            values = np.rint(np.nan_to_num(values.clip(0, self.brightest)) * (top / self.brightest)).astype(np.uint16)
+        else:
+            top = int(self.brightest)
+        # The high byte is exact whether 8 bits were widened by 256 or by 257.
+        return (values >> 8 if top > full else values.astype(dtype) * (full // top)).astype(dtype, copy=False)
+
+    def take(self, rows: Rows) -> "Part":
+        """The points chosen by indices, a mask or a slice."""
+        take = getattr(self.fields, "take", None)
+        fields = take(rows) if take else {name: values[rows] for name, values in self.fields.items()}
+        return replace(self, axes=tuple(values[rows] for values in self.axes), fields=fields)
+
+    def moved_to(self, xyz: Floats, stations: Floats) -> "Part":
+        """The same points at other coordinates."""
+        return replace(self, axes=tuple(xyz.T), scale=(1.0, 1.0, 1.0), offset=(0.0, 0.0, 0.0), stations=stations)
+
+
+def part_from_columns(
+    path: Path | None, columns: Mapping[str, Array], valid: Array | None = None, **facts: Any
+) -> Part:
+    """Make a part of columns under standard names, leaving out the rows with no position."""
+    if missing := [axis for axis in AXES if axis not in columns or columns[axis].ndim != 1]:
+        raise HbimError(
+            f"The scan {path} has no {' or '.join(missing)} coordinate; its fields are {', '.join(columns) or 'none'}. "
+            "Export it with fields named x, y and z."
+        )
+    fields = {name: values for name, values in columns.items() if name not in AXES}
+    part = Part(path, tuple(columns[axis] for axis in AXES), fields, **facts)
+    with np.errstate(all="ignore"):
+        for values in part.axes:
+            # One pass clears a sound column: its sum of squares is small, which NaN and infinity would spoil.
+            if values.dtype.kind == "f" and not np.einsum("i,i", values, values) < FARTHEST**2:
+                sound = np.abs(values) < FARTHEST
+                valid = sound if valid is None else valid & sound
+    if valid is None or valid.all():
+        return part
+    return replace(part.take(valid), invalid=int(len(valid) - np.count_nonzero(valid)))
+
+
+def damaged(path: Path, cause: object) -> HbimError:
+    """The error for a file that cannot be what its suffix says."""
+    return HbimError(f"The scan {path} is damaged or truncated: {str(cause).rstrip('.')}. Copy or export it again.")
+
+
+def too_few(path: Path, claimed: int, held: int) -> HbimError:
+    """The error for a header that promises more points than follow it."""
+    return damaged(path, f"its header claims {claimed:,} points, and the file holds at most {max(held, 0):,}")

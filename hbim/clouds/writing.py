@@ -1,0 +1,85 @@
+"""A `Scan` out, in the format of the file's suffix."""
+
+import importlib
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hbim.clouds.names import COLOURS, find_name
+from hbim.clouds.reading import TEXT_SUFFIXES
+from hbim.clouds.scan import Scan
+from hbim.core.arrays import Array, Ints
+from hbim.core.errors import HbimError
+from hbim.core.files import PathLike, refuse_to_replace, staged_file
+from hbim.core.progress import step
+
+log = logging.getLogger(__name__)
+_WRITERS = {
+    **dict.fromkeys((".laz", ".las"), "las_writer"),
+    ".ply": "ply",
+    ".e57": "e57",
+    **dict.fromkeys(TEXT_SUFFIXES[:5], "text_writer"),
+}
+
+
+def check_output(path: PathLike) -> None:
+    """Refuse an output that cannot be written, before long work is spent on it."""
+    path = Path(path)
+    if path.is_dir():
+        raise HbimError(f"The output {path} is a folder. Name a file, such as {path / 'labelled.laz'}.")
+    if path.suffix.lower() not in _WRITERS:
+        raise HbimError(f"Points cannot be written as {path.name}. End the name with one of {', '.join(_WRITERS)}.")
+    if path.name.lower().endswith(".copc.laz"):
+        raise HbimError(f"COPC is read but not written, as it reorders points. Name the output {path.name[:-9]}.laz.")
+
+
+def write_scan(
+    scan: Scan, path: PathLike, added: Mapping[str, Array] | None = None, classification: Ints | None = None
+) -> None:
+    """Write every point in order, with its fields and the CRS, whole or not at all.
+
+    `added` holds more fields, which replace any of the same name. `classification` fills LAS's standard field.
+
+    >>> write_scan(read_scan("church.e57"), "church.laz", {"class_id": class_ids})
+    """
+    path = Path(path)
+    check_output(path)
+    refuse_to_replace(scan.paths, [path])
+    added = {name: np.asarray(values) for name, values in (added or {}).items()}
+    if classification is not None:
+        if classification.min() < 0 or classification.max() > 255:
+            raise HbimError("LAS's classification field holds ids 0 to 255. Choose a taxonomy within that, like asprs.")
+        added["classification"] = classification.astype(np.uint8, copy=False)
+    for name, values in added.items():
+        if len(values) != len(scan):
+            raise HbimError(f"The field {name!r} has {len(values):,} values for {len(scan):,} points. Give one each.")
+    writer = importlib.import_module(f"hbim.clouds.formats.{_WRITERS[path.suffix.lower()]}")
+    with step(f"Writing {path.name}"), staged_file(path) as staged:
+        writer.write(scan, staged, added)
+
+
+def kept_names(scan: Scan, added: Mapping[str, Array]) -> list[str]:
+    """The scan's fields that no added one replaces."""
+    replaced = {find_name(name, scan.field_names) for name in added}
+    return [name for name in scan.field_names if name not in replaced]
+
+
+def flat_columns(scan: Scan, added: Mapping[str, Array]) -> dict[str, Array]:
+    """Colour as 8 bits, then every other field, one value wide, for the formats that are plain tables."""
+    colour = scan.colour()
+    columns = {} if colour is None else dict(zip(COLOURS, colour.T))
+    has_channels = all(name in scan.field_names for name in COLOURS)
+    fields = {name: scan.field(name) for name in kept_names(scan, added) if not (has_channels and name in COLOURS)}
+    for name, values in {**fields, **added}.items():
+        values = values.astype(np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="), copy=False)
+        columns |= {name: values} if values.ndim == 1 else {f"{name}_{i}": row for i, row in enumerate(values.T)}
+    return columns
+
+
+def numeric(columns: Mapping[str, Array]) -> dict[str, Array]:
+    """The columns that a binary format can hold."""
+    if words := [name for name, values in columns.items() if values.dtype.kind not in "biuf"]:
+        log.warning("Only text files can hold the words in %s, so the output lacks them.", ", ".join(words))
+    return {name: values for name, values in columns.items() if name not in words}
