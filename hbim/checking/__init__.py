@@ -1,0 +1,1 @@
+"""Any IFC file against rules and against a scan."""

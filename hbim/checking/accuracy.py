@@ -1,0 +1,9 @@
+"""USIBD Level of Accuracy bands, for represented accuracy: the model against the scan."""
+
+# Each band and the largest deviation at 95% that it admits.
+LOA_BANDS_M = {"LOA50": 0.001, "LOA40": 0.005, "LOA30": 0.015, "LOA20": 0.05, "LOA10": float("inf")}
+
+
+def loa(p95_m: float | None) -> str | None:
+    """The band of a 95th-percentile deviation; None where nothing was measured."""
+    return None if p95_m is None else next(band for band, limit_m in LOA_BANDS_M.items() if p95_m <= limit_m)

@@ -1,0 +1,1 @@
+"""A site in the formats that others read."""

@@ -1,0 +1,107 @@
+"""Shaded pictures of points and of the model."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from hbim.core.arrays import Floats, Ints, Mask
+from hbim.core.site import Site
+from hbim.export.scene import Scene, scene_of
+from hbim.geometry.raster import Camera, Seen, draw_points, draw_triangles, framing, view_axes
+from hbim.taxonomy import concept
+
+_LIGHT = np.array([-0.42, 0.57, 0.71])  # In the camera's axes: from the upper left.
+_CUT_SHADE = 0.3
+_EDGE_SHADE = 0.55
+_CREASE_COSINE = math.cos(math.radians(35))
+
+
+def render_site(
+    site: Site,
+    bearing_deg: float = 35,
+    dip_deg: float = 30,
+    *,
+    below_m: float = math.inf,
+    size: tuple[int, int] = (1400, 900),
+) -> Image.Image:
+    """The model in its concepts' colours, with what is above local height `below_m` cut away.
+
+    >>> render_site(read_site("out"), below_m=1.5).save("model.png")  # doctest: +SKIP
+    """
+    scene = scene_of(site)
+    colours = np.array([concept(element.concept_id).colour for element in site.elements])
+    if math.isfinite(below_m):
+        scene = scene.below(below_m)
+    camera = framing(scene.mesh.vertices_m, view_axes(bearing_deg, dip_deg), *size)
+    return ModelView(scene, camera).picture(colours)
+
+
+class ModelView:
+    """The model from one camera, to be coloured in several ways."""
+
+    def __init__(self, scene: Scene, camera: Camera) -> None:
+        face = draw_triangles(camera, scene.mesh.vertices_m, scene.mesh.faces).index
+        normals = np.vstack([scene.normals @ camera.axes.T, np.zeros(3)]).astype(np.float32)
+        shade = np.where(normals[:, 2] < -0.01, _CUT_SHADE, 0.62 + 0.38 * np.clip(normals @ _LIGHT, -0.4, 1))
+        shade[-1] = 1.0
+        self._element = np.append(scene.element_of_face, -1)[face]
+        self._shade = shade.astype(np.float32)[face]
+        edge = np.zeros(face.shape, bool)
+        for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+            changes = face[here] != face[there]
+            creased = (normals[face[here][changes]] * normals[face[there][changes]]).sum(axis=1) < _CREASE_COSINE
+            edge[here][changes] |= creased | (self._element[here][changes] != self._element[there][changes])
+        self._shade[edge] *= _EDGE_SHADE
+
+    def picture(self, element_colours: Ints) -> Image.Image:
+        return _painted(element_colours, self._element, self._shade)
+
+
+class PointView:
+    """Points from one camera, to be coloured in several ways. `index` is the point that each pixel shows, or -1."""
+
+    def __init__(self, xyz_m: Floats, camera: Camera, spacing_m: float) -> None:
+        seen = see_points(xyz_m, camera, spacing_m)
+        self.index = seen.index
+        self._shade = _depth_shade(seen, camera.pixel_m)
+
+    def picture(self, point_colours: Ints, relief: float = 1.0) -> Image.Image:
+        """`relief` is how strongly steps in depth are shaded, from 0 to 1."""
+        return _painted(point_colours, self.index, 1 - relief * (1 - self._shade))
+
+    def picture_of(self, values: Ints, palette: Ints) -> Image.Image:
+        """Each point in the colour that its value picks from the palette."""
+        return _painted(palette, np.where(self.index < 0, -1, values[self.index].astype(np.int64)), self._shade)
+
+
+def see_points(xyz_m: Floats, camera: Camera, spacing_m: float) -> Seen:
+    """Points at full sharpness, with the gaps between them closed so that nothing shows through a surface."""
+    fine = draw_points(camera, xyz_m)
+    size = int(np.clip(round(2 * spacing_m / camera.pixel_m), 2, 12))
+    broad = draw_points(camera, xyz_m, size)
+    gap: Mask = fine.nearness_m < broad.nearness_m - 3 * size * camera.pixel_m
+    return Seen(np.where(gap, broad.index, fine.index), np.where(gap, broad.nearness_m, fine.nearness_m))
+
+
+def _depth_shade(seen: Seen, pixel_m: float) -> Floats:
+    """Eye-dome lighting: a pixel is darker the further it lies behind its neighbours."""
+    empty = seen.index < 0
+    padded_m = np.pad(seen.nearness_m, 2, constant_values=-np.inf)
+    here_m = np.where(empty, np.inf, seen.nearness_m)
+    behind = np.zeros_like(here_m)
+    for weight, near_m in (
+        (1.5, padded_m[:-4, 2:-2]),
+        (0.5, padded_m[4:, 2:-2]),
+        (1.5, padded_m[2:-2, :-4]),
+        (0.5, padded_m[2:-2, 4:]),
+    ):
+        behind += weight * np.clip((near_m - here_m) / pixel_m, 0, 25)
+    return 0.35 + 0.65 * np.exp(-0.025 * behind)
+
+
+def _painted(colours: Ints, index: Ints, shade: Floats) -> Image.Image:
+    """White where the index is -1."""
+    pixels = np.take(np.asarray(colours, np.uint8), index, axis=0)
+    pixels[index < 0] = 255
+    return Image.fromarray((pixels * shade[..., None]).astype(np.uint8))
