@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hbim.core.errors import HbimError
-from hbim.taxonomy.ontology import concepts
+from hbim.taxonomy.loading import hub
+from hbim.taxonomy.ontology import concept, concepts
 from hbim.taxonomy.tree import TaxonClass, Taxonomy
 
 RELATIONS = ("exact", "close", "broader", "part of", "narrower")
@@ -51,8 +52,29 @@ def map_class(
     return Answer(own, tuple(matches), chosen.id if chosen else target.unlabelled_id)
 
 
+def map_labelled(
+    class_id: int,
+    concept_id: int,
+    source: Taxonomy,
+    target: Taxonomy,
+    *,
+    tier: int | None = None,
+    overrides: Overrides | None = None,
+) -> Answer | None:
+    """Map something that has both a class and a hub concept, by whichever says more; None if it has neither.
+
+    A run under Uniclass knows which of its EF_20_10 are columns, so those become RW-MAPCD's Pillar.
+    """
+    by_class = map_class(class_id, source, target, tier=tier, overrides=overrides) if source.get(class_id) else None
+    if concept_id in (0, source.concept_id(class_id)) or class_id in (overrides or ()):
+        return by_class
+    if by_class and _twins(by_class.source, source, target) and target != hub():
+        return by_class
+    return map_class(concept(concept_id).id, hub(), target, tier=tier)
+
+
 def _settle(matches: list[Match], target: Taxonomy) -> TaxonClass | None:
-    """One class for the points. A choice among several is never made: they go to a common parent, or stay unlabelled."""
+    """One class for the points. There is no choosing among several: they go to a common parent, or to none."""
     if not matches:
         return target.catch_all
     rivals = [match.target for match in matches if match.relation == matches[0].relation]

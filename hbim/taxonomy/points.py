@@ -1,6 +1,7 @@
 """Map the labels of many points at once."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 from hbim.core.arrays import Ints
 from hbim.core.files import PathLike
 from hbim.taxonomy.building import LARGEST_ID
-from hbim.taxonomy.loading import load_taxonomy
-from hbim.taxonomy.mapping import Answer, Overrides, map_class
+from hbim.taxonomy.loading import hub, load_taxonomy
+from hbim.taxonomy.mapping import Answer, Overrides, map_class, map_labelled
 from hbim.taxonomy.tree import Taxonomy
 
 
@@ -38,8 +39,32 @@ def map_ids(
     counts = count_ids(ids, source)
     answers = [map_class(i, source, target, tier=tier, overrides=overrides) for i in counts if source.get(i)]
     if warn:
-        warn_of_losses(answers, counts, source, target)
+        warn_of_losses([(answer, counts[answer.source.id]) for answer in answers], source, target)
     return _look_up(ids, {answer.source.id: answer.class_id for answer in answers}, target.unlabelled_id)
+
+
+def map_labelled_ids(
+    ids: Ints, concept_ids: Ints, source: Taxonomy, target: Taxonomy, tier: int | None, overrides: Overrides | None
+) -> NDArray[np.uint16]:
+    """As `map_ids`, for the points of a run, which have a hub concept beside their class."""
+    known = count_ids(ids, source)
+    row_of_id = _look_up(ids, dict(zip(known, range(len(known)))), 0).astype(np.intp)
+    width = max(count_ids(concept_ids, hub()), default=0) + 1
+    pairs = row_of_id * width + concept_ids
+    counts, class_ids = np.bincount(pairs), list(known)
+    answers = {
+        pair: answer
+        for pair in np.flatnonzero(counts).tolist()
+        if (
+            answer := map_labelled(
+                class_ids[pair // width], pair % width, source, target, tier=tier, overrides=overrides
+            )
+        )
+    }
+    warn_of_losses([(answer, int(counts[pair])) for pair, answer in answers.items()], source, target)
+    table = np.full(len(counts), target.unlabelled_id, np.uint16)
+    table[list(answers)] = [answer.class_id for answer in answers.values()]
+    return table[pairs]
 
 
 def to_concepts(ids: Ints, taxonomy: Taxonomy) -> NDArray[np.uint16]:
@@ -53,30 +78,25 @@ def _look_up(ids: Ints, new_ids: Mapping[int, int], default: int) -> NDArray[np.
     return table[ids]
 
 
-def warn_of_losses(
-    answers: list[Answer], counts: Mapping[int, int], source: Taxonomy, target: Taxonomy, unit: str = "points"
-) -> None:
+def warn_of_losses(counted: list[tuple[Answer, int]], source: Taxonomy, target: Taxonomy, unit: str = "points") -> None:
     """Say, class by class, how many points the target describes less well than the source did."""
-    lines, lost = [], 0
-    for answer in sorted(answers, key=lambda answer: -counts[answer.source.id]):
-        chosen = target.get(answer.class_id)
-        rivals = [str(match.target) for match in answer.matches if match.relation == answer.relation]
-        if answer.relation == "narrower" or len(rivals) > 1:
-            why = f"could be {' or '.join(rivals[:4])}{' or others' * (len(rivals) > 4)}"
-        elif answer.relation == "exact" or (
-            answer.relation == "close" and chosen and target.meaning(chosen.id) in _as_good(answer, source)
-        ):
-            continue
-        else:
-            why = "no match" if answer.relation == "none" else answer.relation
-        lost += counts[answer.source.id]
-        lines.append(f"  {answer.source} -> {target.name_of(answer.class_id)} ({why}): {counts[answer.source.id]:,}")
-    if lines:
-        head = f"{lost:,} of {sum(counts.values()):,} {unit} lose detail from {source.name} to {target.name}:"
+    lost: Counter[str] = Counter()
+    for answer, count in counted:
+        if why := _loss(answer, target):
+            lost[f"{answer.source} -> {target.name_of(answer.class_id)} ({why})"] += count
+    if lost:
+        total = sum(count for _, count in counted)
+        head = f"{lost.total():,} of {total:,} labelled {unit} lose detail from {source.name} to {target.name}:"
+        lines = (f"  {change}: {count:,}" for change, count in lost.most_common())
         logging.getLogger(__name__).warning("\n".join([head, *lines]))
 
 
-def _as_good(answer: Answer, source: Taxonomy) -> list[tuple[str, str]]:
-    """The meanings that say all that the source class did."""
-    key, relation = source.meaning(answer.source.id) or ("", "broader")
-    return [] if relation == "broader" else [(key, "exact"), (key, "close")]
+def _loss(answer: Answer, target: Taxonomy) -> str | None:
+    rivals = [str(match.target) for match in answer.matches if match.relation == answer.relation]
+    if answer.relation == "narrower" or len(rivals) > 1:
+        return f"could be {' or '.join(rivals[:4])}{' or others' * (len(rivals) > 4)}"
+    if answer.relation == "close" and len(answer.matches) == 1:
+        # One catch-all is as good as another.
+        key, _ = target.meaning(answer.class_id) or ("", "")
+        return None if key in answer.source.exact + answer.source.close and not answer.source.broader else "close"
+    return {"exact": None, "none": "no match"}.get(answer.relation, answer.relation)

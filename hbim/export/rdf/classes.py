@@ -1,0 +1,71 @@
+"""An element's classes in every taxonomy, so that a query in any of their terms needs no reasoner."""
+
+from collections.abc import Iterator
+
+from hbim.taxonomy import Taxonomy, built_in_names, concept_named, hub, load_taxonomy, uniclass_references
+from hbim.taxonomy.mapping import map_labelled
+from hbim.taxonomy.owl_writing import class_outline
+from hbim.taxonomy.turtle import class_terms, concept_term, listed, literal, scheme_iri, statements
+
+_SURE = ("exact", "broader")
+
+
+class Classifier:
+    """Answers once for each pair of class and concept, and remembers the classes that it has named."""
+
+    def __init__(self, own: Taxonomy) -> None:
+        self._own = own
+        others = [load_taxonomy(name) for name in built_in_names()]
+        self._terms = [(each, class_terms(each)) for each in (own, *others)]
+        self._answers: dict[tuple[int, str], list[tuple[str, str]]] = {}
+        self._named: dict[str, str] = {}
+
+    def pairs(self, class_id: int, key: str) -> list[tuple[str, str]]:
+        """`a` has the run's own class and every class that surely holds. `crm:P2_has_type` has the label that
+        `hbim map` gives in each taxonomy, which may be only close, or the whole that the element is part of.
+        """
+        if (class_id, key) not in self._answers:
+            self._answers[class_id, key] = self._classify(class_id, key)
+        return self._answers[class_id, key]
+
+    def _classify(self, class_id: int, key: str) -> list[tuple[str, str]]:
+        meant = concept_named(key)
+        types = ["bot:Element", "geo:Feature", "prov:Entity", _crm_class(meant.kinds)]
+        types += [f"beo:{name}" for name in (meant.beo.partition("-")[0], meant.beo)] if meant.beo else []
+        labels = [meant.aat and f"aat:{meant.aat}"]
+        for taxonomy, terms in self._terms:
+            answer = map_labelled(class_id, meant.id, self._own, taxonomy)
+            if taxonomy is self._own or taxonomy is hub():
+                label, is_sure = class_id if taxonomy is self._own else meant.id, True
+            else:
+                label = answer.class_id if answer else taxonomy.unlabelled_id
+                is_sure = bool(answer and answer.relation in _SURE)
+            for each in taxonomy.lineage(label):
+                outline = class_outline(each, terms, f"<{scheme_iri(taxonomy)}>")
+                self._named.setdefault(terms[each.id], statements(terms[each.id], outline))
+                types += [terms[each.id]] * is_sure
+            labels.append(terms.get(label))
+        sure = {code for kind in meant.kinds for code, link in concept_named(kind).uniclass_links if link in _SURE}
+        for code, title in uniclass_references(self._own, class_id, meant.id):
+            if code in sure and not code.startswith("EF"):
+                facts = [("a", "owl:Class"), ("skos:notation", literal(code)), ("skos:prefLabel", literal(title, "en"))]
+                self._named.setdefault(f"uniclass:{code}", statements(f"uniclass:{code}", facts))
+                types.append(f"uniclass:{code}")
+        return [("a", listed(types)), ("hbim:concept", concept_term(key)), ("crm:P2_has_type", listed(labels))]
+
+    def hierarchy(self) -> Iterator[str]:
+        """The classes named so far, with their labels and parents."""
+        yield from self._named.values()
+        for taxonomy, _ in self._terms:
+            facts = [("rdfs:label", literal(taxonomy.name)), ("hbim:credit", literal(taxonomy.credit))]
+            yield statements(f"<{scheme_iri(taxonomy)}>", [("a", "skos:ConceptScheme"), *facts])
+
+
+def _crm_class(kinds: tuple[str, ...]) -> str:
+    if "pavement" in kinds:
+        return "crm:E25_Human-Made_Feature"
+    if "vegetation" in kinds:
+        return "crm:E20_Biological_Object"
+    if "landscape" in kinds:
+        return "crm:E26_Physical_Feature"
+    return "crm:E18_Physical_Thing" if "other" in kinds else "crm:E22_Human-Made_Object"
