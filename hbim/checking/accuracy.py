@@ -2,6 +2,7 @@
 
 # Each band and the largest deviation at 95% that it admits.
 LOA_BANDS_M = {"LOA50": 0.001, "LOA40": 0.005, "LOA30": 0.015, "LOA20": 0.05, "LOA10": float("inf")}
+LOA_COLOURS = dict(zip(LOA_BANDS_M, [(33, 102, 172), (103, 169, 207), (166, 217, 160), (250, 205, 100), (202, 50, 45)]))
 
 
 def loa(p95_m: float | None) -> str | None:

@@ -6,8 +6,10 @@ import numpy as np
 from PIL import Image
 
 from hbim.core.arrays import Floats, Ints, Mask
+from hbim.core.cloud import Cloud
 from hbim.core.site import Site
 from hbim.export.scene import Scene, scene_of
+from hbim.geometry.density import sample_rows
 from hbim.geometry.raster import Camera, Seen, draw_points, draw_triangles, framing, view_axes
 from hbim.taxonomy import concept
 
@@ -32,7 +34,7 @@ def render_site(
     scene = scene_of(site)
     colours = np.array([concept(element.concept_id).colour for element in site.elements])
     if math.isfinite(below_m):
-        scene = scene.below(below_m)
+        scene = scene.behind((0, 0, 1), below_m)
     camera = framing(scene.mesh.vertices_m, view_axes(bearing_deg, dip_deg), *size)
     return ModelView(scene, camera).picture(colours)
 
@@ -43,7 +45,7 @@ class ModelView:
     def __init__(self, scene: Scene, camera: Camera) -> None:
         face = draw_triangles(camera, scene.mesh.vertices_m, scene.mesh.faces).index
         normals = np.vstack([scene.normals @ camera.axes.T, np.zeros(3)]).astype(np.float32)
-        shade = np.where(normals[:, 2] < -0.01, _CUT_SHADE, 0.62 + 0.38 * np.clip(normals @ _LIGHT, -0.4, 1))
+        shade = np.where(normals[:, 2] < -0.01, _CUT_SHADE, 0.7 + 0.33 * np.clip(normals @ _LIGHT, -0.4, 0.9))
         shade[-1] = 1.0
         self._element = np.append(scene.element_of_face, -1)[face]
         self._shade = shade.astype(np.float32)[face]
@@ -73,6 +75,18 @@ class PointView:
     def picture_of(self, values: Ints, palette: Ints) -> Image.Image:
         """Each point in the colour that its value picks from the palette."""
         return _painted(palette, np.where(self.index < 0, -1, values[self.index].astype(np.int64)), self._shade)
+
+
+def scan_colours(cloud: Cloud) -> Ints:
+    """The scan's colour; without it, its intensity as grey; without that, one grey."""
+    if cloud.colour is not None:
+        return cloud.colour
+    grey = np.full(len(cloud), 215, np.uint8)
+    if cloud.intensity is not None:
+        low, high = np.quantile(sample_rows(cloud.intensity, 50_000), (0.01, 0.99))
+        if high > low:
+            grey = (90 + 150 * np.clip((cloud.intensity - low) / (high - low), 0, 1)).astype(np.uint8)
+    return np.repeat(grey[:, None], 3, axis=1)
 
 
 def see_points(xyz_m: Floats, camera: Camera, spacing_m: float) -> Seen:

@@ -1,6 +1,7 @@
 """A site's elements as triangles, for pictures and drawings."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,21 +14,34 @@ from hbim.geometry.solids import from_manifold, joined, mesh_of, to_manifold
 
 @dataclass(frozen=True, slots=True)
 class Scene:
-    """`meshes` follow the site's elements, with openings cut; `mesh` is all of them.
-
-    `bearing_deg`, within 45 degrees of north, is the direction in which most upright faces run.
-    """
+    """`meshes` follow the site's elements, with openings cut; `mesh` is all of them."""
 
     site: Site
     meshes: tuple[Mesh, ...]
     mesh: Mesh
     element_of_face: Ints
     normals: Floats
-    bearing_deg: float
+    areas_m2: Floats
 
-    def below(self, height_m: float) -> "Scene":
-        """The scene with all that is above a local height cut away."""
-        return _scene(self.site, tuple(_trimmed(mesh, height_m) for mesh in self.meshes))
+    def behind(self, normal: Sequence[float] | Floats, offset_m: float) -> "Scene":
+        """The scene without all that lies beyond `offset_m` along a unit normal. The cut faces are closed."""
+        return self.holding([trimmed(mesh, normal, offset_m) for mesh in self.meshes])
+
+    def holding(self, meshes: Sequence[Mesh]) -> "Scene":
+        """The same site with other meshes, one for each element; an empty one hides its element."""
+        return _scene(self.site, tuple(meshes))
+
+    def bearing_deg(self) -> float:
+        """The direction, within 45 degrees of north, in which most upright faces run."""
+        upright = np.abs(self.normals[:, 2]) < 0.3
+        # Four times the angle makes faces at right angles agree.
+        turns = np.exp(4j * np.arctan2(self.normals[upright, 0], self.normals[upright, 1]))
+        votes = turns * self.areas_m2[upright]
+        best = votes.sum()
+        for window_deg in (15, 5, 2):  # Close in on the commonest, so that one skew wall does not turn the rest.
+            near = np.abs(np.angle(turns * np.conj(best))) < np.radians(4 * window_deg)
+            best = votes[near].sum() if near.any() else best
+        return round(float(np.degrees(np.angle(best))) / 4, 2)
 
 
 def scene_of(site: Site) -> Scene:
@@ -38,11 +52,14 @@ def scene_of(site: Site) -> Scene:
     return _scene(site, tuple(mesh_of(element.shapes, voids[element.global_id]) for element in site.elements))
 
 
-def _trimmed(mesh: Mesh, height_m: float) -> Mesh:
-    above = mesh.vertices_m[:, 2] > height_m
-    if not above.any():
+def trimmed(mesh: Mesh, normal: Sequence[float] | Floats, offset_m: float) -> Mesh:
+    """A solid without all that lies beyond `offset_m` along a unit normal."""
+    beyond = mesh.vertices_m @ np.asarray(normal) > offset_m
+    if not beyond.any():
         return mesh
-    return joined([]) if above.all() else from_manifold(to_manifold(mesh).trim_by_plane((0, 0, -1), -height_m))
+    if beyond.all():
+        return joined([])
+    return from_manifold(to_manifold(mesh).trim_by_plane(tuple(np.negative(normal)), -offset_m))
 
 
 def _scene(site: Site, meshes: tuple[Mesh, ...]) -> Scene:
@@ -56,17 +73,5 @@ def _scene(site: Site, meshes: tuple[Mesh, ...]) -> Scene:
         mesh,
         np.repeat(np.arange(len(meshes)), [len(part.faces) for part in meshes]),
         across / np.maximum(double_areas_m2, 1e-30)[:, None],
-        _main_bearing_deg(across, double_areas_m2),
+        double_areas_m2 / 2,
     )
-
-
-def _main_bearing_deg(across: Floats, double_areas_m2: Floats) -> float:
-    upright = np.abs(across[:, 2]) < 0.3 * double_areas_m2
-    # Four times the angle makes faces at right angles agree.
-    turns = np.exp(4j * np.arctan2(across[upright, 0], across[upright, 1]))
-    votes = turns * double_areas_m2[upright]
-    best = votes.sum()
-    for window_deg in (15, 5, 2):  # Close in on the commonest direction, so that one skew wall does not turn the rest.
-        near = np.abs(np.angle(turns * np.conj(best))) < np.radians(4 * window_deg)
-        best = votes[near].sum() if near.any() else best
-    return round(float(np.degrees(np.angle(best))) / 4, 2)

@@ -9,12 +9,6 @@ from hbim.taxonomy import Taxonomy, concept, uniclass_references
 _UNICLASS = ("Uniclass 2015", "NBS", "April 2024", "Uniclass, © NBS, CC BY-ND 4.0: EF v1.15, Ss v1.34, Pr v1.34")
 
 
-def class_name(taxonomy: Taxonomy, element: Element) -> str:
-    """The element's class in the user's words, or its concept where the taxonomy has no class for it."""
-    own = taxonomy.get(element.class_id)
-    return own.name if own else concept(element.concept_id).name
-
-
 def classify(draft: Draft, taxonomy: Taxonomy, element: Element, product: Token) -> None:
     for code, title in uniclass_references(taxonomy, element.class_id, element.concept_id):
         _refer(draft, product, _UNICLASS, code, title)

@@ -12,7 +12,8 @@ from hbim.core.shapes import Mesh, Placement
 from hbim.core.site import Element, Site, Space
 from hbim.export.ifc import georeference
 from hbim.export.ifc.bodies import IDENTITY, Bodies, within
-from hbim.export.ifc.classification import class_name, classify
+from hbim.export.classes import class_name
+from hbim.export.ifc.classification import classify
 from hbim.export.ifc.draft import LABEL_LENGTH, Draft, revit_name
 from hbim.export.ifc.entities import Kind, kind_of
 from hbim.export.ifc.properties import (

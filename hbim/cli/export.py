@@ -1,0 +1,63 @@
+"""hbim export"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hbim import pipeline
+from hbim.core.errors import HbimError
+
+
+def command(
+    run: Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of `hbim run`, or its site.json.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Its suffix picks the format.")],
+    schema: Annotated[str | None, typer.Option(metavar="NAME", help="IFC4 (default), IFC2X3 or IFC4X3.")] = None,
+    brep: Annotated[bool, typer.Option("--brep", help="IFC: free-form parts as faceted B-reps.")] = False,
+    taxonomy: Annotated[str | None, typer.Option(metavar="T", help="Give the elements their classes in T.")] = None,
+    view: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="site, plan, section, elevations, north, east, south or west. Repeatable."),
+    ] = None,
+    building: Annotated[str | None, typer.Option(metavar="NAME", help="Draw only this building.")] = None,
+    storey: Annotated[str | None, typer.Option(metavar="NAME", help="Draw this storey's plan.")] = None,
+    height: Annotated[float | None, typer.Option(metavar="Z", help="Cut a plan at this survey height.")] = None,
+    line: Annotated[
+        str | None, typer.Option(metavar="E1,N1,E2,N2", help="Cut a section from left to right along this line.")
+    ] = None,
+    scale: Annotated[str | None, typer.Option(metavar="N", help="Draw at 1:N. Default: 100.")] = None,
+    pixel: Annotated[float | None, typer.Option(metavar="METRES", help="PNG: the size of a pixel.")] = None,
+) -> None:
+    """Write a run's site in another format, without fitting again.
+
+    \b
+    .ifc                    the model
+    .svg .dxf               plans, sections and elevations of the model
+    .png                    scaled elevations in the scan's colour
+    .csv                    the element schedule
+    .html                   the report
+    .json                   the site file
+    .ttl .jsonld .graphml   the graph (also .nt, .rdf, .owl)
+    """
+    written = pipeline.export(
+        run,
+        output,
+        schema=schema,
+        brep=brep,
+        taxonomy=taxonomy,
+        views=view or (),
+        building=building,
+        storey=storey,
+        height=height,
+        line=None if line is None else [_number("--line", word) for word in line.replace(",", " ").split()],
+        scale=None if scale is None else _number("--scale", scale.removeprefix("1:")),
+        pixel_m=pixel,
+    )
+    typer.echo(written)
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise HbimError(f"{option} holds {text!r}, which is not a number. See `hbim export --help`.") from None

@@ -1,0 +1,72 @@
+"""Views of the scan's own colour as one PNG that prints to scale."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from hbim.core.arrays import Floats
+from hbim.core.cloud import Cloud
+from hbim.core.errors import HbimError
+from hbim.export.drawings.notes import Notes, arrange, extent_m, notes_for, round_size
+from hbim.export.drawings.views import View
+from hbim.export.pictures import PointView, scan_colours
+from hbim.geometry.density import spacing_m
+from hbim.geometry.raster import Camera
+
+MOST_PIXELS = 80_000_000
+_PRINT_PIXEL_MM = 0.2
+_MARGIN_M = 0.3
+
+
+def write_orthoimage(views: Sequence[View], cloud: Cloud, scale: float, pixel_m: float | None, path: Path) -> None:
+    """The cloud is in the site's frame. Without `pixel_m`, pixels are as fine as the scan or the print needs."""
+    if cloud.colour is None:
+        logging.getLogger(__name__).warning("The scan has no colour, so the picture is in shades of grey.")
+    gap_m = spacing_m(cloud.xyz_m)
+    boxes_m = [extent_m(view) + np.array([[-_MARGIN_M], [_MARGIN_M]]) for view in views]
+    notes = [notes_for(view, box_m, scale) for view, box_m in zip(views, boxes_m)]
+    shifts_m, size_m = arrange([each.box_m for each in notes])
+    finest_m = math.sqrt(size_m.prod() / MOST_PIXELS)
+    if pixel_m is None:
+        pixel_m = max(round_size(min(max(gap_m, 0.001), _PRINT_PIXEL_MM * scale / 1000)), round_size(2.5 * finest_m))
+    elif pixel_m < finest_m:
+        raise HbimError(
+            f"Pixels of {pixel_m:g} m would make a picture of more than {MOST_PIXELS // 10**6} million. "
+            f"Give --pixel {round_size(2.5 * finest_m):g} or more, or ask for fewer views."
+        )
+    width, height = np.ceil(size_m / pixel_m).astype(int).tolist()
+    sheet, colours = Image.new("RGB", (width, height), "white"), scan_colours(cloud)
+    for view, box_m, written, shift_m in zip(views, boxes_m, notes, shifts_m):
+        corner_m = np.array([0.0, height * pixel_m]) - shift_m  # The sheet's top left, in this view.
+        left, top = np.floor((box_m[0, 0] - corner_m[0], corner_m[1] - box_m[1, 1]) / np.float64(pixel_m)).astype(int)
+        columns, rows = np.ceil((box_m[1] - box_m[0]) / pixel_m).astype(int).tolist()
+        top_left_m = corner_m[0] + left * pixel_m, corner_m[1] - top * pixel_m
+        camera = Camera(view.axes, top_left_m, pixel_m, columns, rows, view.front_m)
+        inside = (cloud.xyz_m @ view.limits[:, :3].T.astype(np.float32) <= view.limits[:, 3]).all(axis=1)
+        seen = PointView(cloud.xyz_m[inside], camera, gap_m)
+        sheet.paste(seen.picture(colours[inside], relief=1.0 if cloud.colour is None else 0.3), (int(left), int(top)))
+        _annotate(sheet, written, corner_m, pixel_m, scale / 1000 / pixel_m)
+    sheet.save(path, "PNG", dpi=(0.0254 * scale / pixel_m,) * 2, compress_level=3)
+
+
+def _annotate(sheet: Image.Image, notes: Notes, corner_m: Floats, pixel_m: float, per_mm: float) -> None:
+    import matplotlib
+
+    font = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")  # Pillow's own lacks most letters.
+    pen = ImageDraw.Draw(sheet)
+
+    def pixels(points_m: Floats) -> list[float]:
+        return ((points_m - corner_m) / (pixel_m, -pixel_m)).ravel().tolist()
+
+    for stroke_m in notes.strokes_m:
+        pen.line(pixels(stroke_m), "black", max(round(0.2 * per_mm), 1))
+    for label in notes.labels:
+        x, y = pixels(np.array(label.position_m))
+        letters = ImageFont.truetype(font, max(0.9 * label.size_mm * per_mm, 4))
+        pen.text(
+            (x, y), label.text, "black", letters, "ms" if label.centred else "ls", stroke_width=1, stroke_fill="white"
+        )

@@ -1,0 +1,163 @@
+"""A finished run in another format, without fitting again."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hbim.core.arrays import Ints
+from hbim.core.cloud import Cloud
+from hbim.core.errors import HbimError
+from hbim.core.files import PathLike, refuse_to_replace, staged_file
+from hbim.core.progress import step
+from hbim.core.site import Site
+from hbim.export import attributes, rdf
+from hbim.export.drawings.request import ELEVATIONS, VIEWS, Request, request_for
+from hbim.export.site_file import read_site, site_path, write_site
+from hbim.taxonomy import Taxonomy, concept, load_taxonomy, map_ids
+from hbim.taxonomy.sites import map_site
+
+if TYPE_CHECKING:
+    from hbim.clouds import Scan
+
+LABELLED = "labelled.laz"
+_DRAWING = {"--view", "--building", "--storey", "--height", "--line", "--scale"}
+# Each suffix, and the options that apply to it.
+_OPTIONS: dict[str, set[str]] = {
+    ".ifc": {"--schema", "--brep"},
+    ".svg": _DRAWING,
+    ".dxf": _DRAWING,
+    ".png": _DRAWING | {"--pixel"},
+} | {suffix: set() for suffix in (".csv", ".html", ".json", *rdf.SUFFIXES)}
+
+
+def export(
+    run: PathLike,
+    output: PathLike,
+    *,
+    schema: str | None = None,
+    brep: bool = False,
+    taxonomy: PathLike | Taxonomy | None = None,
+    views: Sequence[str] | str = (),
+    building: str | None = None,
+    storey: str | None = None,
+    height: float | None = None,
+    line: Sequence[float] | None = None,
+    scale: float | None = None,
+    pixel_m: float | None = None,
+) -> Path:
+    """Write the site of a run's folder in the format of the output's suffix, and return the output's path.
+
+    `.ifc` is IFC4 unless `schema` is IFC2X3 or IFC4X3. `.svg` and `.dxf` are drawings of the model and `.png` is
+    elevations of the scan, at 1:`scale` (100). `.csv` is the element schedule, `.html` the report, `.json` the site
+    and `.ttl` the graph. `taxonomy` gives the elements their classes in another taxonomy.
+
+    >>> export("out", "church.ifc", schema="IFC2X3")  # doctest: +SKIP
+    >>> export("out", "plan.dxf", storey="Ground floor", scale=50)  # doctest: +SKIP
+    """
+    output, source = Path(output), site_path(run)
+    suffix, views = output.suffix.lower(), [views] if isinstance(views, str) else views
+    options = {"--schema": schema, "--brep": brep or None, "--view": views or None, "--building": building}
+    options |= {"--storey": storey, "--height": height, "--line": line, "--scale": scale, "--pixel": pixel_m}  # type: ignore[dict-item]
+    _check_options(output, {name for name, value in options.items() if value is not None})
+    for name, size in {"--scale": scale, "--pixel": pixel_m}.items():
+        if size is not None and not 0 < size < math.inf:
+            raise HbimError(f"{name} is {size:g}. Give a number above 0.")
+    request = request_for(views, ELEVATIONS if suffix == ".png" else VIEWS, building, storey, height, line)
+    inputs = [source, source.with_name(attributes.FILE_NAME)]
+    refuse_to_replace(
+        inputs + ([] if taxonomy is None or isinstance(taxonomy, Taxonomy) else [Path(taxonomy)]), [output]
+    )
+    if output.resolve() == inputs[1].resolve():
+        raise HbimError(f"{output} is the name that a run keeps for your own attributes. Choose another name.")
+    original = attributes.with_attributes(read_site(source), source.parent)
+    site = original if taxonomy is None else map_site(original, load_taxonomy(taxonomy))
+    with step(f"Writing {output.name}"):
+        if suffix == ".ifc":
+            from hbim.export.ifc import write_ifc
+
+            write_ifc(site, output, schema or "IFC4", brep=brep)
+        elif suffix == ".csv":
+            from hbim.export.schedule import write_schedule
+
+            write_schedule(site, output)
+        elif suffix == ".json":
+            write_site(site, output)
+        elif suffix == ".html":
+            _write_report(site, original, source.parent, output)
+        elif suffix in rdf.SUFFIXES:
+            rdf.write_graph(site, output)
+        else:
+            _write_drawing(
+                original if suffix == ".png" else site, request, scale or 100, pixel_m, source.parent, output
+            )
+    return output
+
+
+def _check_options(output: Path, given: set[str]) -> None:
+    if output.suffix.lower() not in _OPTIONS:
+        raise HbimError(f"Cannot tell the format of {output.name}. End its name with one of {', '.join(_OPTIONS)}.")
+    for option in sorted(given - _OPTIONS[output.suffix.lower()]):
+        suffixes = ", ".join(suffix for suffix, options in _OPTIONS.items() if option in options)
+        raise HbimError(f"{option} applies to {suffixes}, and the output is {output.name}. Leave it out.")
+
+
+def _write_drawing(
+    site: Site, request: Request, scale: float, pixel_m: float | None, folder: Path, output: Path
+) -> None:
+    from hbim.export.drawings.views import views_of
+    from hbim.export.scene import scene_of
+
+    views = views_of(scene_of(site), request)
+    with staged_file(output) as staged:
+        if output.suffix.lower() == ".svg":
+            from hbim.export.drawings.svg import to_svg
+
+            staged.write_text(to_svg(views, scale), encoding="utf-8")
+        elif output.suffix.lower() == ".dxf":
+            from hbim.export.drawings.dxf import write_dxf
+
+            write_dxf(views, scale, staged)
+        else:
+            from hbim.export.drawings.orthoimage import write_orthoimage
+
+            scan, cloud = _labelled(site, folder)
+            write_orthoimage(views, cloud.take(~_in_the_way(site, scan)), scale, pixel_m, staged)
+
+
+def _write_report(site: Site, original: Site, folder: Path, output: Path) -> None:
+    from hbim.export.report import write_report
+
+    if not (folder / LABELLED).exists():
+        write_report(site, output)
+        return
+    scan, cloud = _labelled(site, folder)
+    was, now = Taxonomy.from_data(original.taxonomy), Taxonomy.from_data(site.taxonomy)
+    class_ids = scan.labels("class_id", was)
+    if site is not original:
+        class_ids = map_ids(class_ids, was, now, warn=False)
+    elements: Ints | None = scan.field("element_id").astype(np.int64) - 1 if scan.has_field("element_id") else None
+    write_report(site, output, cloud, class_ids, elements)
+
+
+def _labelled(site: Site, folder: Path) -> tuple["Scan", Cloud]:
+    """The run's points, and the same in the site's frame."""
+    from hbim.clouds import ReadOptions, read_scan
+
+    if not (folder / LABELLED).exists():
+        raise HbimError(f"The picture is made from the run's points, and {folder / LABELLED} is missing. Put it back.")
+    units = f"{site.frame.plan_unit_m!r},{site.frame.height_unit_m!r}"
+    scan = read_scan([folder / LABELLED], ReadOptions(units=units, up=str(site.provenance.settings.get("up", "z"))))
+    cloud = scan.cloud()
+    shift_m = np.subtract(cloud.frame.origin_m, site.frame.origin_m).astype(np.float32)
+    return scan, replace(cloud, xyz_m=cloud.xyz_m + shift_m, frame=site.frame)
+
+
+def _in_the_way(site: Site, scan: "Scan") -> np.ndarray:
+    """Points of plants, vehicles, people and noise, which would hide the fabric."""
+    taxonomy = Taxonomy.from_data(site.taxonomy)
+    hiding = [each.id for each in taxonomy.classes if concept(taxonomy.concept_id(each.id)).shape in ("plant", "none")]
+    return np.isin(scan.labels("class_id", taxonomy), hiding)
