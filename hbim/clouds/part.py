@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hbim.clouds.names import AXES, COLOURS, find_name
+from hbim.clouds.names import AXES, COLOURS, NORMALS, find_name
 from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.errors import HbimError
+from hbim.core.threads import row_blocks, thread_map
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -28,13 +29,27 @@ def spread_rows(count: int, most: int = 1 << 15) -> Ints:
     return np.sort((np.arange(most) * (5**0.5 - 1) / 2 % 1 * count).astype(np.int64))
 
 
+class NotPointsError(HbimError):
+    """A text file that is no table of coordinates, such as the notes or the class list in a survey's folder."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Triangles over columns of vertices, with any texture (a PIL image) and each vertex's place in it."""
+
+    vertices: Mapping[str, Array]
+    faces: Ints
+    uv: Floats | None = None
+    texture: Any = None
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
     """Valid points whose coordinates are `axes * scale + offset`, in the file's units with any pose applied.
 
     `units_m` (plan, height) and `up` are set only where the file or its format says. `stations` holds scanner
     positions. `colour_top` is the value of full brightness where the file states it. `invalid` counts the records
-    left out.
+    left out. A mesh has `surfaces`, and its vertices as points until it is sampled.
     """
 
     path: Path | None
@@ -48,7 +63,7 @@ class Part:
     stations: Floats = field(default_factory=lambda: np.empty((0, 3)))
     colour_top: float | None = None
     invalid: int = 0
-    mesh: Any = None
+    surfaces: tuple[Surface, ...] = ()
 
     def __len__(self) -> int:
         return len(self.axes[0])
@@ -134,6 +149,28 @@ def part_from_columns(
     if valid is None or valid.all():
         return part
     return replace(part.take(valid), invalid=int(len(valid) - np.count_nonzero(valid)))
+
+
+def posed(columns: Mapping[str, Array], rotation: Floats, translation: Floats) -> dict[str, Array]:
+    """The columns that a rigid motion changes: coordinates and any normals."""
+    moved: dict[str, Array] = {}
+    if translation.any() or not np.array_equal(rotation, np.eye(3)):
+        for names, shift in ((AXES, translation), (NORMALS, np.zeros(3))):
+            if all(name in columns for name in names):
+                moved |= dict(zip(names, _moved([columns[name] for name in names], rotation, shift)))
+    return moved
+
+
+def _moved(vectors: list[Array], rotation: Floats, shift: Floats) -> Floats:
+    moved = np.empty((3, len(vectors[0])))
+
+    def move(rows: slice) -> None:
+        with np.errstate(all="ignore"):
+            block = np.array([values[rows] for values in vectors], np.float64)
+            np.add(rotation @ block, shift[:, None], out=moved[:, rows])
+
+    thread_map(move, row_blocks(moved.shape[1], 1 << 14))
+    return moved
 
 
 def damaged(path: Path, cause: object) -> HbimError:

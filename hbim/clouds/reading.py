@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hbim.clouds.merging import merged
+from hbim.clouds.merging import merged, upright_metres
 from hbim.clouds.options import ReadOptions
-from hbim.clouds.part import Part
+from hbim.clouds.part import NotPointsError, Part
+from hbim.clouds.sampling import sampled
 from hbim.clouds.scan import Scan
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, require_file
@@ -25,10 +26,6 @@ _READERS = {
     **dict.fromkeys((".pts", *TEXT_SUFFIXES), "text"),
     **dict.fromkeys((".obj", ".glb", ".gltf", ".stl"), "mesh"),
 }
-
-
-class NotPointsError(HbimError):
-    """A text file that is no table of coordinates, such as the notes or the class list in a survey's folder."""
 
 
 def read_scan(
@@ -51,11 +48,18 @@ def read_scan(
                 log.warning("%s holds no points and is left out.", path)
             advance()
     options = options or ReadOptions()
-    if sample_meshes and any(part.mesh is not None for part in parts):
-        from hbim.clouds.formats.mesh import sampled
-
-        parts = [part if part.mesh is None else sampled(part, options) for part in parts]
+    for number, part in enumerate(parts):
+        if sample_meshes and part.surfaces:
+            part = sampled(part, (options.units_m() or part.units_m or (1.0,))[0])
+            if part.up and not options.up:  # The points are new, so they may as well stand upright.
+                part = replace(part.moved_to(part.xyz() @ upright_metres(part.up, None).T, part.stations), up=None)
+            parts[number] = part
     return merged(parts, options)
+
+
+def crs_file(path: Path) -> Path:
+    """Where the CRS of a text scan is written: `site.txt.prj`, since `site.prj` may belong to a shapefile."""
+    return path.with_name(f"{path.name}.prj")
 
 
 def _files(paths: list[Path]) -> dict[Path, bool]:
@@ -89,7 +93,8 @@ def _read_file(path: Path) -> list[Part]:
     if not (parts := [part for part in parts if len(part)]):
         raise HbimError(f"The scan {path} is empty: it holds no valid points. Export it again.")
     parts[0] = replace(parts[0], invalid=invalid - sum(part.invalid for part in parts[1:]))
-    if parts[0].crs is None and (sidecar := path.with_suffix(".prj")).is_file():
+    sidecar = next(filter(Path.is_file, (crs_file(path), path.with_suffix(".prj"))), None)
+    if parts[0].crs is None and sidecar:
         from hbim.clouds.crs import declared_crs
 
         crs = declared_crs(sidecar.read_text(encoding="utf-8-sig", errors="replace"), sidecar)

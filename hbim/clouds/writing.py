@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds.names import COLOURS, find_name
-from hbim.clouds.reading import TEXT_SUFFIXES
+from hbim.clouds.reading import TEXT_SUFFIXES, crs_file
 from hbim.clouds.scan import Scan
 from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
@@ -58,6 +58,8 @@ def write_scan(
     writer = importlib.import_module(f"hbim.clouds.formats.{_WRITERS[path.suffix.lower()]}")
     with step(f"Writing {path.name}"), staged_file(path) as staged:
         writer.write(scan, staged, added)
+    if scan.crs is None:
+        crs_file(path).unlink(missing_ok=True)  # It described the file that has just been replaced.
 
 
 def kept_names(scan: Scan, added: Mapping[str, Array]) -> list[str]:

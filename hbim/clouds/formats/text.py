@@ -1,0 +1,121 @@
+"""Read delimited text and PTS: find where the rows start, how they are cut, and what the columns are."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from hbim.clouds.formats.columns import guessed_names
+from hbim.clouds.formats.table import NO_VALUE, Layout, mapped, read_table
+from hbim.clouds.names import AXES, key, standard_names
+from hbim.clouds.options import UNITS_M
+from hbim.clouds.part import NotPointsError, Part, part_from_columns, too_few
+
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 120
+_NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.I | re.A)
+_UNIT = re.compile(r"\s*[(\[]([^)\]]*)[)\]]")
+_HEIGHTS = ("h", "height", "elevation", "elev", "altitude", "alt", "level", "rl")
+
+
+def read(path: Path) -> Iterator[Part]:
+    data = mapped(path)
+    raw = data[:_HEAD_BYTES].splitlines(keepends=True)[: -1 if len(data) > _HEAD_BYTES else None][:_HEAD_LINES]
+    lines = [line.decode("utf-8-sig", errors="replace").strip(" \r\n") for line in raw]
+    delimiter, rows = _rows(lines, path)
+    first = min(rows)
+    header, units_m = _header(lines[:first], delimiter, path)
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    if delimiter != " ":
+        width = max(len(header or ()), *map(len, rows.values()))
+    cells = [[row[i] for row in rows.values() if i < len(row) and row[i] not in NO_VALUE] for i in range(width)]
+    kinds = "".join(map(_kind, cells))
+    numbers = "".join("".join(column) for column, kind in zip(cells, kinds) if kind != "U")
+    decimal = "," if numbers.count(",") > numbers.count(".") or (delimiter == ";" and "." not in numbers) else "."
+    above = next((line for line in reversed(lines[:first]) if line.strip()), "").strip(delimiter + "\t")
+    claimed = int(above) if re.fullmatch(r"[0-9]{1,18}", above) else 0
+    layout = Layout(kinds, delimiter, decimal, has_counts=claimed > 0)
+    columns, more = read_table(data, sum(map(len, raw[:first])), len(data), layout, path)
+    if claimed + more > len(columns[0]):
+        raise too_few(path, claimed + more, len(columns[0]))
+    names = _fitted(header, width, path) if header else guessed_names(columns, is_pts=path.suffix.lower() == ".pts")
+    named = {name: values for name, values in zip(names, columns) if name not in AXES or values.dtype.kind != "U"}
+    yield part_from_columns(path, named, units_m=units_m)
+
+
+def _cut(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        return [cell.strip('"') for cell in line.split()]
+    cells = [cell.strip() for cell in next(csv.reader([line.replace("\0", "")], delimiter=delimiter), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
+
+
+def _rows(lines: list[str], path: Path) -> tuple[str, dict[int, list[str]]]:
+    """The delimiter that finds the most numbers, and by line the cells of the rows of points."""
+    body = {number: line for number, line in enumerate(lines) if not line.startswith(("#", "//"))}
+    whole = "".join(body.values())
+    cut = {mark: {n: _cut(line, mark) for n, line in body.items()} for mark in ";\t|, " if mark in whole}
+    counts = {mark: {n: _count_numbers(cells) for n, cells in rows.items()} for mark, rows in cut.items()}
+    delimiter = max(cut, key=lambda mark: sum(count for count in counts[mark].values() if count >= 3), default="")
+    rows = {n: cut[delimiter][n] for n, count in counts.get(delimiter, {}).items() if count >= 3}
+    if not rows:
+        raise NotPointsError(
+            f"The scan {path} has no rows of x, y and z in its first {_HEAD_LINES} lines. "
+            "Save it as UTF-8 text with one point to a line."
+        )
+    # A title can hold three numbers too, as in "Surveyed 12 03 2024", but with more words than the rows have.
+    words = {n: sum(cell not in NO_VALUE for cell in cells) - counts[delimiter][n] for n, cells in rows.items()}
+    usual = Counter(reversed(words.values())).most_common(1)[0][0]
+    first = next(n for n in rows if words[n] <= usual or _NUMBER.fullmatch(rows[n][0]))
+    # A first point that lacks a value is still a point, to be counted or refused.
+    while first - 1 in body and counts[delimiter][first - 1] == 2 and counts[delimiter][first] >= 3:
+        first -= 1
+        rows[first] = cut[delimiter][first]
+    return delimiter, {n: cells for n, cells in rows.items() if n >= first}
+
+
+def _kind(cells: list[str]) -> str:
+    if cells and all(cell.isascii() and cell.lstrip("-").isdigit() and len(cell) < 10 for cell in cells):
+        return "i"
+    return "U" if 2 * _count_numbers(cells[-20:]) < len(cells[-20:]) else "f"
+
+
+def _header(above: list[str], delimiter: str, path: Path) -> tuple[list[str] | None, tuple[float, float] | None]:
+    """The nearest line above the rows that names the axes, and the units that it gives them, as in "X [mm]"."""
+    unknown = None
+    for line in reversed(above):
+        line = re.sub(r"(?i)\bscalar field( #?\d+)?", lambda name: name[0].replace(" ", "\1"), line.lstrip("/#% "))
+        line = _UNIT.sub(lambda unit: f"[{unit[1].strip()}]", line)
+        for mark in (delimiter, *";\t|, "):
+            cells = [cell.replace("\1", " ") for cell in _cut(line, mark)]
+            bare = [_UNIT.sub("", cell) for cell in cells]
+            keys = [key(name) for name in bare]
+            if "z" not in keys and (height := next((word for word in _HEIGHTS if word in keys), None)):
+                bare[keys.index(height)] = "z"
+            names = standard_names(bare)
+            if "x" in names and "y" in names and len(names) >= 3:
+                units = (_UNIT.search(cells[names.index(axis)]) if axis in names else None for axis in "xz")
+                plan_m, height_m = (UNITS_M.get(unit[1].lower()) if unit else None for unit in units)
+                return names, (plan_m, height_m or plan_m) if plan_m else None
+        if line == above[-1] and delimiter != " " and len(cells := _cut(line, delimiter)) >= 3:
+            unknown = cells if not _count_numbers(cells) else None
+    if unknown:
+        raise NotPointsError(
+            f"The columns of {path} are {', '.join(unknown)[:200]}, and none is plainly x, y and z. Rename those three."
+        )
+    return None, None
+
+
+def _fitted(header: list[str], width: int, path: Path) -> list[str]:
+    if len(header) > width:
+        raise NotPointsError(
+            f"The header of {path} has {len(header)} names ({', '.join(header)[:200]}) for {width} columns. "
+            "Give each column one name, without spaces."
+        )
+    return standard_names(header + [""] * (width - len(header)))
