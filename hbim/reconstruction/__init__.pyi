@@ -1,0 +1,3 @@
+from .assembly import Reconstruction as Reconstruction
+from .assembly import reconstruct as reconstruct
+from .brief import Brief as Brief

@@ -1,0 +1,192 @@
+"""From a labelled cloud to a site: fit, measure, arrange and name."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from hbim.core.arrays import Floats, Ints
+from hbim.core.cloud import Cloud, Frame
+from hbim.core.ids import global_id
+from hbim.core.progress import step
+from hbim.core.shapes import Extrusion, Mesh
+from hbim.core.site import Building, Dimension, Element, Site, Space, Storey, Survey
+from hbim.geometry.outlines import extruded
+from hbim.geometry.rasters import bounds_m
+from hbim.geometry.solids import mesh_of, volume_m3
+from hbim.reconstruction.brief import Brief
+from hbim.reconstruction.components import share_components
+from hbim.reconstruction.drafts import UP, Draft, placed
+from hbim.reconstruction.evidence import Kind, gather
+from hbim.reconstruction.fitting import fit_all
+from hbim.reconstruction.levels import Block, find_blocks
+from hbim.reconstruction.survey import owners, surveys
+from hbim.taxonomy import Taxonomy, concept, concept_named, hub, map_ids
+
+_ID_GRID_M = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Reconstruction:
+    """`element_of_point` holds each cloud point's row in `site.elements`, or -1."""
+
+    site: Site
+    element_of_point: Ints
+
+
+def reconstruct(
+    cloud: Cloud,
+    concept_ids: Ints,
+    class_ids: Ints,
+    taxonomy: Taxonomy,
+    *,
+    name: str,
+    confidence: Floats | None = None,
+    brief: Brief = Brief(),  # noqa: B008 (it is frozen)
+) -> Reconstruction:
+    """Fit elements to points that each have a hub concept and a class of `taxonomy`.
+
+    Labels that come with a `confidence` were predicted: they are tidied first, and small patches are not believed.
+
+    >>> reconstruct(cloud, to_concepts(labels, taxonomy), labels, taxonomy, name="Chapel").site  # doctest: +SKIP
+    """
+    if not len(cloud) == len(concept_ids) == len(class_ids):
+        raise ValueError(f"Need one concept and class for each of {len(cloud)} points.")
+    brief.check(taxonomy)
+    namer, points = _Namer(name, cloud.frame), _counts(class_ids)
+    if len(cloud) == 0:
+        return Reconstruction(Site(namer.site_id, name, cloud.frame, taxonomy.to_data(), (), ()), np.empty(0, np.int32))
+
+    @cache
+    def kind_of(key: str) -> Kind:
+        wanted = concept_named(key)
+        class_id = int(map_ids(np.array([wanted.id]), hub(), taxonomy, warn=False)[0])
+        absent = Kind(-1, wanted.id, class_id, wanted.shape, brief.tolerance_m, brief.wants(class_id, taxonomy))
+        return next((kind for kind in evidence.kinds if kind.concept_id == wanted.id), absent)
+
+    with step("Fitting elements"):
+        evidence = gather(cloud.xyz_m, concept_ids, class_ids, taxonomy, brief, is_predicted=confidence is not None)
+        drafts = fit_all(evidence, kind_of)
+    with step("Measuring the elements against the scan"):
+        # Ids come before components, so that a change to one copy cannot rename the others.
+        ids = {draft: namer.id_of(concept(draft.kind.concept_id).key, _anchor_m(draft)) for draft in drafts}
+        share_components(drafts)
+        meshes = _meshes(drafts)
+        drafts, meshes = [d for d, mesh in zip(drafts, meshes) if len(mesh.faces)], [m for m in meshes if len(m.faces)]
+        of_point = owners(evidence, drafts, meshes)
+        records = surveys(evidence, cloud, confidence, drafts, meshes, of_point)
+        buildings, storey_of, spaces_of = _buildings(find_blocks(evidence, drafts, meshes), namer)
+    ids = {draft: ids[draft] for draft in drafts}
+    elements = tuple(
+        _element(
+            draft,
+            meshes[row],
+            records[row],
+            ids,
+            _title(draft, taxonomy, ids[draft]),
+            storey_of.get(row),
+            spaces_of[row],
+        )
+        for row, draft in enumerate(drafts)
+    )
+    site = Site(
+        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements, points, _counts(class_ids[of_point < 0]),
+        notes=_notes(drafts, records),
+    )  # fmt: skip
+    return Reconstruction(site, of_point)
+
+
+class _Namer:
+    """GlobalIds from what a thing is and where it stands in the survey, so that a change elsewhere leaves them be."""
+
+    def __init__(self, name: str, frame: Frame) -> None:
+        self.name, self._origin_m, self._taken = name, np.array(frame.origin_m), Counter[str]()
+        self.site_id = global_id("site", name)
+
+    def id_of(self, what: str, anchor_m: Floats, grid_m: float = _ID_GRID_M) -> str:
+        # The grid is shifted off round figures, on which drawn buildings put their elements.
+        key = f"{what} {np.floor((anchor_m + self._origin_m) / grid_m + 0.382).astype(np.int64).tolist()}"
+        self._taken[key] += 1
+        return global_id(key, self._taken[key])
+
+
+def _anchor_m(draft: Draft) -> Floats:
+    return bounds_m(mesh_of(draft.shapes[:1]).vertices_m).mean(axis=0) if draft.anchor_m is None else draft.anchor_m
+
+
+def _meshes(drafts: list[Draft]) -> list[Mesh]:
+    voids: dict[Draft | None, list[Extrusion]] = defaultdict(list)
+    for draft in drafts:
+        if draft.opening:
+            voids[draft.host].append(draft.opening)
+    return [mesh_of(draft.shapes, voids[draft]) for draft in drafts]
+
+
+def _buildings(blocks: list[Block], namer: _Namer) -> tuple[tuple[Building, ...], dict[int, str], dict[int, list[str]]]:
+    """The spatial structure, and by each draft's row its storey and its rooms."""
+    buildings, storey_of, spaces_of = [], {}, defaultdict(list)
+    for number, block in enumerate(blocks, 1):
+        centre_m, storeys = np.array(block.plan.envelope.centroid.coords[0]), []
+        for floor, level in enumerate(block.levels):
+            spaces = []
+            for count, room in enumerate(level.rooms, 1):
+                space_id = namer.id_of("space", np.array([*room.plan.centroid.coords[0], room.floor_m]), 1.0)
+                shape = extruded(room.plan, placed(UP * room.floor_m, UP), room.height_m)
+                spaces.append(Space(space_id, f"Room {floor}.{count:02}", shape, round(room.plan.area, 2)))
+                for row in room.rows:
+                    spaces_of[row].append(space_id)
+            storey_id = namer.id_of("storey", np.array([*centre_m, level.elevation_m]), 4.0)
+            storeys.append(Storey(storey_id, f"Level {floor}", level.elevation_m, tuple(spaces)))
+            storey_of |= dict.fromkeys(level.rows, storey_id)
+        building_id = namer.id_of("building", np.array([*centre_m, block.levels[0].elevation_m]), 4.0)
+        buildings.append(
+            Building(building_id, namer.name if len(blocks) == 1 else f"Building {number}", tuple(storeys))
+        )
+    return tuple(buildings), storey_of, spaces_of
+
+
+def _title(draft: Draft, taxonomy: Taxonomy, element_id: str) -> str:
+    """The class and a mark from the GlobalId, since a running number would shift with every correction."""
+    taxon, what = taxonomy.get(draft.kind.class_id), concept(draft.kind.concept_id)
+    label = taxon.name if taxon and taxonomy.concept_id(taxon.id) == what.id else what.name
+    mark = "".join(letter for letter in element_id[1:].upper() if letter.isalnum())[:4]
+    return f"{label[:1].upper()}{label[1:]} {mark}"
+
+
+def _element(
+    draft: Draft, mesh: Mesh, survey: Survey, ids: dict[Draft, str], name: str, storey: str | None, spaces: list[str]
+) -> Element:
+    dimensions, host = dict(draft.dimensions), ids.get(draft.host) if draft.host else None
+    if draft.kind.shape not in ("surface", "plant", "door", "window"):
+        dimensions["volume_m3"] = Dimension(
+            round(volume_m3(mesh), 3), all(size.measured for size in dimensions.values())
+        )
+    return Element(
+        ids[draft], name, draft.kind.concept_id, draft.kind.class_id, tuple(draft.shapes), survey, storey, tuple(spaces),
+        host, draft.opening if host else None, draft.axis_m, draft.component, draft.placement, draft.is_external,
+        dimensions, draft.attributes,
+    )  # fmt: skip
+
+
+def _notes(drafts: list[Draft], records: list[Survey]) -> tuple[str, ...]:
+    walls = [draft for draft in drafts if draft.kind.shape == "wall"]
+    counts = {
+        "Walls seen from one side only, whose thickness is assumed": sum(
+            not wall.dimensions["thickness_m"].measured for wall in walls
+        ),
+        "Doors and windows found from a hole in the wall, with no labelled points": sum(
+            draft.opening is not None and record.points == 0 for draft, record in zip(drafts, records)
+        ),
+        "Parts of the building with over 5% of their points beyond the tolerance": sum(
+            draft.kind.shape not in ("plant", "surface", "object", "mass")
+            and (record.p95_m or 0) > draft.kind.tolerance_m
+            for draft, record in zip(drafts, records)
+        ),
+    }
+    return tuple(f"{what}: {count}." for what, count in counts.items() if count)
+
+
+def _counts(class_ids: Ints) -> dict[int, int]:
+    counts = np.bincount(class_ids)
+    return {int(class_id): int(counts[class_id]) for class_id in np.flatnonzero(counts)}

@@ -1,0 +1,81 @@
+"""Beams, rafters and rails: straight members at any slope, round or rectangular."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbim.core.arrays import Floats, Ints
+from hbim.core.shapes import Cylinder, Extrusion
+from hbim.geometry.bars import find_bars
+from hbim.geometry.circles import fit_tube
+from hbim.geometry.groups import quantile, spread
+from hbim.geometry.outlines import rectangle_m
+from hbim.geometry.solids import axes_of, to_local, to_site
+from hbim.reconstruction.drafts import UP, Draft, assumed, fits, measured, placed
+from hbim.reconstruction.evidence import Cluster, Evidence, Kind
+from hbim.reconstruction.objects import as_found
+
+_SEEN_M = 0.025  # A section thinner than this shows one face only.
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """`offsets_m` are its points' distances from its sides. `is_whole` is false if its depth had to be assumed."""
+
+    shape: Extrusion | Cylinder
+    rows: Ints
+    offsets_m: Floats
+    is_whole: bool = True
+
+
+def fit_beams(evidence: Evidence, kind: Kind) -> list[Draft]:
+    """One draft for each member. Its points are found later, by their distance."""
+    drafts = []
+    for cluster in evidence.clusters(kind, 0.5, 0.05):
+        for member in members_in(cluster.xyz_m, evidence.grain_m, 1.5, 1.2 if evidence.is_predicted else 0.6, 0.8):
+            shape, own = member.shape, Cluster(kind, cluster.points[:0], cluster.xyz_m[member.rows])
+            if evidence.is_predicted and len(member.rows) * evidence.grain_m**2 < max(0.25, 0.08 * shape.depth_m):
+                continue
+            draft = Draft(kind, [shape]) if fits(member.offsets_m, kind) else as_found(evidence, own)
+            draft.axis_m = to_site(shape.placement, np.outer((0, shape.depth_m), UP))
+            slope_deg = np.degrees(np.arcsin(min(abs(shape.placement.z_axis[2]), 1.0)))
+            draft.dimensions = measured(length_m=shape.depth_m, slope_deg=slope_deg)
+            if isinstance(shape, Cylinder):
+                draft.dimensions |= measured(radius_m=shape.radius_m)
+            else:
+                width_m, height_m = np.ptp(shape.outline_m, axis=0)
+                draft.dimensions |= measured(width_m=width_m) | {"height_m": assumed(height_m, member.is_whole)}
+            drafts.append(draft)
+    return drafts
+
+
+def members_in(xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, gap_m: float) -> list[Member]:
+    """The straight members among the points."""
+    return [
+        _member(xyz_m[bar.rows], bar.rows, bar.direction)
+        for bar in find_bars(xyz_m, grain_m, look_m, shortest_m, gap_m)
+    ]
+
+
+def _member(xyz_m: Floats, rows: Ints, direction: Floats) -> Member:
+    if abs(direction[2]) < 0.004:
+        direction = direction * (1, 1, 0)
+    placement = placed(xyz_m.mean(axis=0), direction)
+    local_m = to_local(placement, xyz_m)
+    (low_m, high_m), start_m, stop_m = quantile(local_m[:, :2], 0.02, 0.98), local_m[:, 2].min(), local_m[:, 2].max()
+    offsets_m = np.abs(np.maximum(low_m - local_m[:, :2], local_m[:, :2] - high_m).max(axis=1))
+    miss_m = np.minimum(offsets_m, 0.03).mean()
+    if miss_m > 0.006 and (tube := fit_tube(spread(local_m, 400))) and tube.miss_m < 0.7 * miss_m:
+        about = placed(to_site(placement, tube.centre_m), tube.direction @ axes_of(placement))
+        local_m = to_local(about, xyz_m)
+        about = placed(to_site(about, UP * local_m[:, 2].min()), np.array(about.z_axis))
+        offsets_m = np.hypot(*local_m[:, :2].T) - tube.radius_m
+        return Member(Cylinder(about, tube.radius_m, float(np.ptp(local_m[:, 2]))), rows, offsets_m)
+    sizes_m = np.maximum(high_m - low_m, _SEEN_M)
+    is_whole = bool(high_m[1] - low_m[1] > _SEEN_M or sizes_m[0] < 2 * _SEEN_M)
+    if not is_whole:  # Only the underside shows, as of a rafter between boards.
+        sizes_m[1] = sizes_m[0]
+    about = placed(to_site(placement, np.array([*(low_m + sizes_m / 2), start_m])), direction)
+    return Member(
+        Extrusion(about, rectangle_m(-sizes_m / 2, sizes_m / 2), float(stop_m - start_m)), rows, offsets_m, is_whole
+    )

@@ -1,0 +1,111 @@
+"""The labelled scan as the fitters see it: one sample to a voxel for broad surfaces, and clusters for small things."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbim.core.arrays import Floats, Ints, Mask
+from hbim.geometry.clusters import connected_clusters
+from hbim.geometry.density import spacing_m, strays
+from hbim.geometry.groups import rows_by
+from hbim.geometry.lattice import Lattice
+from hbim.geometry.planes import ANY_KIND
+from hbim.geometry.voxels import voxelise
+from hbim.reconstruction.brief import Brief
+from hbim.taxonomy import Taxonomy, concept, hub
+
+UNLABELLED = "unlabelled"
+PLANAR = ("wall", "slab", "ceiling", "roof")  # The shapes that are made from faces.
+FILLERS = ("door", "window")
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """A pair of hub concept and user's class that occurs in the scan."""
+
+    index: int
+    concept_id: int
+    class_id: int
+    shape: str
+    tolerance_m: float
+    is_wanted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """Rows of the cloud, and their positions without duplicates or needless density."""
+
+    kind: Kind
+    points: Ints
+    xyz_m: Floats
+
+
+class Evidence:
+    """`xyz_m`, `kind` and `links` describe the samples. `kind_of_point` and `sample_of_point` describe the cloud."""
+
+    def __init__(self, cloud_m: Floats, kinds: list[Kind], kind_of_point: Ints, is_predicted: bool) -> None:
+        self.cloud_m, self.kinds, self.is_predicted = np.asarray(cloud_m, np.float32), kinds, is_predicted
+        self.spacing_m = max(spacing_m(self.cloud_m), 0.005)
+        finest_m = min(kind.tolerance_m for kind in kinds)
+        # Rounded, so that a few points more or fewer leave the grid where it was.
+        self.cell_m = round(max(float(np.clip(2 * finest_m, 0.05, 0.1)), 2.4 * self.spacing_m) * 50) / 50
+        self.grain_m = max(self.spacing_m, 0.025)
+        voxels = voxelise(self.cloud_m, self.cell_m)
+        self.sample_of_point, self.links = voxels.of_member, voxels.neighbours
+        self.xyz_m = self.cloud_m.take(voxels.first, axis=0)
+        self.lattice = Lattice(self.xyz_m, self.cell_m)
+        self.kind_of_point, self.kind = kind_of_point, kind_of_point[voxels.first]
+        self.normals = np.zeros_like(self.xyz_m)
+
+    def of_shape(self, *shapes: str) -> list[Kind]:
+        """The kinds that have one of the shapes."""
+        return [kind for kind in self.kinds if kind.shape in shapes]
+
+    def having(self, *shapes: str) -> Mask:
+        """For each kind, whether it has one of the shapes."""
+        return np.array([kind.shape in shapes for kind in self.kinds])
+
+    def count_of(self, area_m2: float) -> float:
+        """How many samples an area of surface holds."""
+        return area_m2 / self.cell_m**2
+
+    def clusters(self, kind: Kind, gap_m: float, least_m2: float) -> Iterator[Cluster]:
+        """The kind's points in clusters, each with at least `least_m2` of surface."""
+        points = np.flatnonzero(self.kind_of_point == kind.index)
+        if len(points) == 0:
+            return
+        voxels = voxelise(self.cloud_m[points], 0.6 * self.grain_m)
+        xyz_m = self.cloud_m[points[voxels.first]].astype(float)
+        cluster = connected_clusters(xyz_m, max(gap_m, 1.5 * self.spacing_m))
+        for thinned, members in zip(rows_by(cluster), rows_by(cluster[voxels.of_member])):
+            if len(thinned) >= max(least_m2 / self.grain_m**2, 8):
+                yield Cluster(kind, points[members], xyz_m[thinned])
+
+    def sample_clusters(self, samples: Ints, gap_m: float, least_m2: float) -> list[Ints]:
+        """The samples in clusters, each with at least `least_m2` of surface."""
+        if len(samples) == 0:
+            return []
+        groups = rows_by(connected_clusters(self.xyz_m[samples], max(gap_m, self.cell_m)))
+        return [samples[rows] for rows in groups if len(rows) >= max(self.count_of(least_m2), 8)]
+
+
+def gather(
+    xyz_m: Floats, concept_ids: Ints, class_ids: Ints, taxonomy: Taxonomy, brief: Brief, is_predicted: bool
+) -> Evidence:
+    """Number the kinds in the scan, and sample it. Strays count as unlabelled."""
+    width = int(class_ids.max()) + 1
+    code = concept_ids.astype(np.int32) * width + class_ids
+    counts = np.bincount(code)
+    kinds, index_of_code = (
+        [Kind(ANY_KIND, 0, taxonomy.unlabelled_id, UNLABELLED, brief.tolerance_m, False)],
+        np.zeros(len(counts), np.uint16),
+    )
+    for concept_id, class_id in (divmod(int(present), width) for present in np.flatnonzero(counts)):
+        if concept_id != hub().unlabelled_id:
+            index_of_code[concept_id * width + class_id] = len(kinds)
+            tolerance_m, is_wanted = brief.tolerance_of_m(class_id, taxonomy), brief.wants(class_id, taxonomy)
+            kinds.append(Kind(len(kinds), concept_id, class_id, concept(concept_id).shape, tolerance_m, is_wanted))
+    kind_of_point = index_of_code[code]
+    kind_of_point[strays(xyz_m)] = ANY_KIND
+    return Evidence(xyz_m, kinds, kind_of_point, is_predicted)

@@ -1,0 +1,218 @@
+"""Where the doors and windows are: from their labels, and from the holes in walls, since glass returns nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+import numpy as np
+import shapely
+
+from hbim.core.arrays import Floats, Ints
+from hbim.geometry.groups import quantile, spread
+from hbim.geometry.outlines import offset
+from hbim.geometry.rasters import bounds_m, grown
+from hbim.geometry.solids import axes_of, to_local, to_site
+from hbim.reconstruction.evidence import FILLERS, Cluster, Evidence, Kind
+from hbim.reconstruction.plates import Plate
+from hbim.reconstruction.profiles import Profile, profile_of
+from hbim.taxonomy import concept
+
+_PROUD_M = 0.15  # How far a frame may stand out of its wall.
+_SMALLEST_M = {"door": (0.45, 1.2), "window": (0.25, 0.25)}
+
+
+@dataclass(eq=False)
+class Opening:
+    """`local_m` are the labelled `points` in the plate's frame. A bare hole has none, and no kind yet."""
+
+    plate: Plate
+    kind: Kind | None
+    profile: Profile
+    points: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    local_m: Floats = field(default_factory=lambda: np.empty((0, 3)))
+
+    def absorb(self, other: "Opening") -> None:
+        """Take the other's points."""
+        self.points, self.local_m = np.r_[self.points, other.points], np.r_[self.local_m, other.local_m]
+
+
+def find_openings(evidence: Evidence, plates: list[Plate], kind_of: Callable[[str], Kind]) -> list[Opening]:
+    """The wanted openings, which each plate's outline then takes in; all other holes are left out of it.
+
+    `kind_of` gives the kind of a hub concept by its key.
+    """
+    hosts = [plate for plate in plates if not plate.is_trim]
+    reaches = shapely.STRtree([_plan_reach(plate) for plate in hosts])
+    parts: dict[Plate, list[Opening]] = defaultdict(list)
+    for kind in evidence.of_shape(*FILLERS):
+        for cluster in evidence.clusters(kind, 0.12, 0.1 if evidence.is_predicted else 0.02):
+            near = np.sort(reaches.query(shapely.box(*bounds_m(cluster.xyz_m[:, :2]).ravel()), "intersects"))
+            if plate := _host([hosts[k] for k in near], cluster):
+                local_m = to_local(plate.placement, evidence.cloud_m[cluster.points])
+                parts[plate] += _split(evidence, plate, kind, cluster.points, local_m)
+    openings = []
+    for plate in hosts:
+        found = _with_holes(evidence, plate, _merged(evidence, plate, parts[plate]))
+        if found:
+            plate.outline = shapely.union_all([plate.outline, *(_surround(opening) for opening in found)])
+        for opening in found:
+            opening.kind = _kind(evidence, opening, kind_of)
+            if opening.kind.is_wanted:
+                openings.append(opening)
+            else:
+                plate.outline -= opening.profile.polygon
+    return openings
+
+
+def _kind(evidence: Evidence, opening: Opening, kind_of: Callable[[str], Kind]) -> Kind:
+    """A bare hole, or a class that covers both doors and windows, is a door if it can be walked through."""
+    if opening.kind and concept(opening.kind.concept_id).key != "opening":
+        return opening.kind
+    named = kind_of("door" if _is_at_floor(evidence, opening) else "window")
+    return replace(opening.kind, concept_id=named.concept_id, shape=named.shape) if opening.kind else named
+
+
+def _is_at_floor(evidence: Evidence, opening: Opening) -> bool:
+    plate, low_m, high_m = opening.plate, opening.profile.low_m, opening.profile.high_m
+    box_m = np.array([(low_m[0], low_m[1] - 0.35, -0.6), (high_m[0], low_m[1] + 0.3, plate.leaves[-1].depth_m + 0.6)])
+    near, _ = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    has_floor = evidence.having("slab", "surface", "stair")[evidence.kind[near]].sum() > evidence.count_of(0.15)
+    return bool(high_m[1] - low_m[1] > 1.5 and (has_floor or low_m[1] < plate.outline.bounds[1] + 0.3))
+
+
+def is_in_wall(plate: Plate, local_m: Floats) -> Floats:
+    """Which points lie within the plate's thickness, or nearly."""
+    return (local_m[:, 2] > -_PROUD_M) & (local_m[:, 2] < max(leaf.depth_m for leaf in plate.leaves) + _PROUD_M)
+
+
+def _plan_reach(plate: Plate) -> shapely.Geometry:
+    depth_m = max(leaf.depth_m for leaf in plate.leaves)
+    (u0, v0), (u1, v1) = plate.raster.low_m, plate.raster.high_m
+    corners_m = np.array([(u, v, w) for u in (u0, u1) for v in (v0, v1) for w in (-_PROUD_M, depth_m + _PROUD_M)])
+    return shapely.convex_hull(shapely.multipoints(to_site(plate.placement, corners_m)[:, :2]))
+
+
+def _host(plates: list[Plate], cluster: Cluster) -> Plate | None:
+    """The plate with most of the cluster in a gap of its own. A leaf that stands open along a wall is not in it."""
+    xyz_m, best, best_score = spread(cluster.xyz_m, 400), None, 0.015
+    for plate in plates:
+        if not plate.is_upright and (cluster.kind.shape == "door" or plate.face.kind.shape == "slab"):
+            continue
+        local_m, raster = to_local(plate.placement, xyz_m), plate.raster
+        is_near = (local_m[:, :2] > raster.low_m - (0, 3.0 * plate.is_upright)) & (local_m[:, :2] < raster.high_m)
+        local_m = local_m[is_in_wall(plate, local_m) & is_near.all(axis=1)]
+        if len(local_m):
+            is_under = np.logical_or.accumulate(plate.seen[:, ::-1], axis=1)[:, ::-1]
+            weights = np.where(~grown(~plate.seen), 0.1, np.where(is_under, 1.0, 0.3))
+            if (score := raster.at(weights, local_m).sum() / len(xyz_m)) > best_score:
+                best, best_score = plate, score
+    return best
+
+
+def _part(plate: Plate, kind: Kind, points: Ints, local_m: Floats) -> Opening:
+    is_set = is_in_wall(plate, local_m)
+    low_m, high_m = quantile(local_m[is_set, :2] if is_set.any() else local_m[:, :2], 0.004, 0.996)
+    return Opening(plate, kind, Profile(low_m, np.maximum(high_m, low_m + 0.01)), points, local_m)
+
+
+def _is_divided(evidence: Evidence, plate: Plate, low_m: Floats, high_m: Floats, axis: int) -> bool:
+    """Whether a pier, a post or a frame runs along the strip between two parts, which lie apart along `axis`."""
+    margin_m = np.eye(2)[1 - axis] * 0.15 * (high_m - low_m)
+    depth_m = max(leaf.depth_m for leaf in plate.leaves)
+    box_m = np.array([(*(low_m + margin_m), -0.08), (*(high_m - margin_m), depth_m + 0.08)])
+    rows, local_m = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    along_m = local_m[evidence.having("wall", "column", "object", "beam")[evidence.kind[rows]], 1 - axis]
+    return len(np.unique(along_m // evidence.cell_m)) * evidence.cell_m > 0.3 * np.ptp(box_m[:, 1 - axis])
+
+
+def _split(evidence: Evidence, plate: Plate, kind: Kind, points: Ints, local_m: Floats) -> Iterator[Opening]:
+    """Neighbouring frames cluster together, so they are parted wherever a strip of wall shows between them."""
+    whole = _part(plate, kind, points, local_m)
+    for axis in (0, 1) if plate.is_upright else ():
+        sorted_m = np.sort(local_m[is_in_wall(plate, local_m), axis])
+        for k in np.flatnonzero(np.diff(sorted_m) > 1.5 * evidence.grain_m):
+            low_m, high_m = whole.profile.low_m.copy(), whole.profile.high_m.copy()
+            low_m[axis], high_m[axis] = sorted_m[k : k + 2]
+            if min(k, len(sorted_m) - k) > 8 and _is_divided(evidence, plate, low_m, high_m, axis):
+                for side in (local_m[:, axis] <= sorted_m[k], local_m[:, axis] > sorted_m[k]):
+                    yield from _split(evidence, plate, kind, points[side], local_m[side])
+                return
+    yield whole
+
+
+def _merged(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[Opening]:
+    """Leaves and sashes with nothing but air between them share one opening."""
+    is_changing = True
+    while is_changing:
+        is_changing = False
+        for a, b in combinations(parts, 2):
+            if a in parts and b in parts and a.kind and a.kind == b.kind and _are_one(evidence, plate, a, b):
+                a.absorb(b)
+                a.profile, is_changing = _part(plate, a.kind, a.points, a.local_m).profile, True
+                parts.remove(b)
+    return parts
+
+
+def _are_one(evidence: Evidence, plate: Plate, a: Opening, b: Opening) -> bool:
+    low_m, high_m = np.maximum(a.profile.low_m, b.profile.low_m), np.minimum(a.profile.high_m, b.profile.high_m)
+    shared_m, axis = high_m - low_m, int((high_m - low_m).argmin())
+    smaller_m = np.minimum(a.profile.high_m - a.profile.low_m, b.profile.high_m - b.profile.low_m)
+    if shared_m[1 - axis] < 0.6 * smaller_m[1 - axis] or shared_m[axis] < (-3.0, -1.5)[axis]:
+        return False
+    if shared_m[axis] > 0:
+        return True
+    low_m[axis], high_m[axis] = high_m[axis], low_m[axis]
+    return not _is_divided(evidence, plate, low_m, high_m, axis)
+
+
+def _with_holes(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[Opening]:
+    """Labels give an opening where they fill its hole. Otherwise the hole does, and labels about it give its class."""
+    openings = []
+    for hole in plate.holes:
+        low_m, high_m = np.reshape(hole.bounds, (2, 2))
+        about = shapely.box(*(low_m - 0.3), *(high_m + 0.3))
+        near = [part for part in parts if (part.profile.polygon & about).area > 0.4 * part.profile.polygon.area]
+        filled = shapely.union_all([part.profile.polygon for part in parts if _is_plausible(evidence, part)])
+        if (filled & hole).area > 0.6 * hole.area:
+            continue
+        profile = profile_of(hole.convex_hull, low_m, high_m)
+        if (
+            (high_m - low_m).min() < 0.3
+            or hole.area < 0.7 * profile.polygon.area
+            or not (near or (high_m - low_m).max() < 3.6)
+        ):
+            plate.outline -= hole
+            continue
+        opening = Opening(plate, max(near, key=lambda part: len(part.points)).kind if near else None, profile)
+        for part in near:
+            opening.absorb(part)
+            parts.remove(part)
+        openings.append(opening)
+    for part in sorted(parts, key=lambda part: -len(part.points)):
+        own = part.profile.polygon
+        if same := next((other for other in openings if (other.profile.polygon & own).area > 0.3 * own.area), None):
+            same.absorb(part)
+        elif _is_plausible(evidence, part):
+            hull = shapely.convex_hull(shapely.linestrings(part.local_m[is_in_wall(plate, part.local_m), :2]))
+            part.profile = profile_of(hull, part.profile.low_m, part.profile.high_m)
+            openings.append(part)
+    return openings
+
+
+def _is_plausible(evidence: Evidence, part: Opening) -> bool:
+    """Of a size that can be used and, if its labels were predicted, not just a stain on a wall that carries on."""
+    plate, sizes_m = part.plate, part.profile.high_m - part.profile.low_m
+    if part.kind is None or (sizes_m < _SMALLEST_M[part.kind.shape]).any() or is_in_wall(plate, part.local_m).sum() < 4:
+        return False
+    if not evidence.is_predicted:
+        return True
+    spots_m = part.profile.low_m + sizes_m * np.stack(np.mgrid[0.1:0.9:6j, 0.1:0.9:6j], axis=-1).reshape(-1, 2)
+    return bool(plate.raster.at(plate.seen, spots_m).mean() < 0.5 and sizes_m.min() > 0.35 and sizes_m.max() < 5.5)
+
+
+def _surround(opening: Opening) -> shapely.Geometry:
+    """The opening, with the strips between it and the wall about it, which its frame hid."""
+    own = opening.profile.polygon.envelope
+    near = opening.plate.outline & offset(own, 0.5)
+    return own | (offset(offset(near | own, 0.16), -0.16) & offset(own, 0.3))
