@@ -2,6 +2,8 @@ from .conversion import scan_from_arrays as scan_from_arrays
 from .conversion import scan_from_open3d as scan_from_open3d
 from .conversion import scan_to_open3d as scan_to_open3d
 from .options import ReadOptions as ReadOptions
+from .overlap import Overlap as Overlap
+from .overlap import check_overlaps as check_overlaps
 from .reading import read_scan as read_scan
 from .scan import Scan as Scan
 from .writing import check_output as check_output

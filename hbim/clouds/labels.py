@@ -49,6 +49,12 @@ def labels_are_files(scan: Scan, field: str) -> bool:
     return not any(part.field(field) is not None or _unnamed_fields(part) for part in scan.parts)
 
 
+def label_fields(scan: Scan) -> list[str]:
+    """The fields whose names suggest labels."""
+    unnamed = {name for part in scan.parts for name in _unnamed_fields(part)}
+    return [name for name in scan.field_names if name in unnamed or re.search("label|class", key(name))]
+
+
 def _unnamed_fields(part: Part) -> list[str]:
     """The fields that still bear the name which CloudCompare gives a new one."""
     return [name for name in part.fields if re.fullmatch(r"scalarfield\d*|constant", key(name))]

@@ -41,6 +41,12 @@ def doubts(scan: Scan, cloud: Cloud) -> Iterator[Doubt]:
             f"{spans} m, and one site can span {_WIDEST_SITE_M / 1000:g} km. "
             "Check --units and --crs, or process distant scans separately."
         )
+    elif scan.crs is None and scan.parts[0].up is None and size_m[1] < 2 * size_m[2]:
+        from hbim.clouds.upright import signs_of_y_up
+
+        if signs := signs_of_y_up(cloud.xyz_m):
+            message = f"The scan {scan.name} seems to have y as its up axis: {signs[0]}. Pass --up y, or --up z if not."
+            yield Doubt(message, stops=signs[1])
 
 
 def _size_fault(cloud: Cloud, size_m: Floats) -> str | None:
@@ -62,6 +68,6 @@ def _size_fault(cloud: Cloud, size_m: Floats) -> str | None:
         if height_m > min(1000, 0.4 * length_m) or spacing_m(cloud.xyz_m) > 1:
             return (
                 "too large for a building in metres. Pass --units mm (or cm, in, ft), "
-                "or --units m if it really is this large."
+                f"{'--up y if it lies on its side, ' * bool(size_m[1] < _TALLEST_SPIRE_M < height_m)}or --units m if it really is this large."
             )
     return None
