@@ -70,8 +70,8 @@ def facets_of(item: Entity, unit_m: float) -> Facets | None:
     if not len(corners):
         return None
     used, corners = np.unique(corners, return_inverse=True)
-    vertices, welded = np.unique(points[used], axis=0, return_inverse=True)
-    return Facets(vertices * unit_m, welded.ravel()[corners], sizes)
+    vertices, welded = np.unique((points[used] * unit_m).round(7), axis=0, return_inverse=True)
+    return Facets(vertices, welded.ravel()[corners], sizes)
 
 
 def _indexed(item: Entity, numbers: Ints, sizes: Ints) -> tuple[Floats, Ints, Ints]:

@@ -77,7 +77,10 @@ def instances(model: Model, entity: str) -> list[Entity]:
 
 def length_unit_m(model: Model) -> float:
     """The project's length unit; metres where it states none."""
-    return calculate_unit_scale(model)
+    try:
+        return calculate_unit_scale(model)
+    except (TypeError, AttributeError):  # The units break the schema.
+        return 1.0
 
 
 def physical_elements(model: Model) -> list[Entity]:
@@ -111,6 +114,8 @@ def read_parts(model: Model, products: Iterable[Entity] | None = None) -> list[P
     import ifcopenshell.geom
 
     wanted = [product for product in (physical_elements(model) if products is None else products) if bodies_of(product)]
+    # A representation without a context crashes IfcOpenShell.
+    wanted = [p for p in wanted if all(shape.ContextOfItems for shape in p.Representation.Representations)]
     settings = ifcopenshell.geom.settings()
     settings.set("use-world-coords", True)
     settings.set("no-normals", True)

@@ -47,15 +47,19 @@ def read_ids(path: Path) -> Any:
 
 
 def check_ids(model: Model, ids: Any) -> list[Verdict]:
-    """One verdict for each specification."""
-    ids.validate(model)
+    """One verdict for each specification of a newly read IDS."""
+    from ifctester.facet import get_pset, get_psets
+
+    for cached in (get_pset, get_psets):  # They may hold another model's properties.
+        cached.cache_clear()
     return [
-        verdict(f"ids-{number}", specification.name, _ids_findings(specification))
+        verdict(f"ids-{number}", specification.name, _ids_findings(specification, model))
         for number, specification in enumerate(ids.specifications, 1)
     ]
 
 
-def _ids_findings(specification: Any) -> Iterator[str]:
+def _ids_findings(specification: Any, model: Model) -> Iterator[str]:
+    specification.validate(model)
     if specification.status is False:
         failures = [(facet, failure) for facet in specification.requirements for failure in facet.failures]
         for facet, failure in failures:

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from hbim.checking.reading import Entity
 
 
+# What reading an attribute raises where a file breaks its schema. The schema check names the place.
+MALFORMED = (AttributeError, TypeError, ValueError, IndexError, RuntimeError)
+
+
 class Note(str):
     """A remark that is not a failure."""
 
@@ -26,7 +30,12 @@ class Verdict:
 
 def verdict(id: str, title: str, findings: Iterable[str]) -> Verdict:
     """Sort findings into failures and notes, each told once."""
-    found = list(dict.fromkeys(findings))
+    found: dict[str, None] = {}
+    try:
+        for finding in findings:
+            found[finding] = None
+    except MALFORMED as error:
+        found[f"This cannot be checked to its end until the file follows its schema ({error})."] = None
     notes = tuple(str(finding) for finding in found if isinstance(finding, Note))
     return Verdict(id, title, tuple(finding for finding in found if not isinstance(finding, Note)), notes)
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
+from datetime import datetime
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -61,7 +62,7 @@ def read_site(path: PathLike) -> Site:
         )
     try:
         site = _built(Site, data, "site")
-        _check_links(site)
+        _check_sense(site)
     except ValueError as error:
         raise HbimError(f"In {path}, {error}. Correct it, or run the scan again.") from error
     return site
@@ -133,11 +134,15 @@ def _record(kind: Any, data: dict[str, Any], where: str) -> Any:
     return record
 
 
-def _check_links(site: Site) -> None:
+def _check_sense(site: Site) -> None:
     storeys = [storey for building in site.buildings for storey in building.storeys]
     known = {thing.global_id for thing in (*storeys, *site.elements)}
     known |= {space.global_id for storey in storeys for space in storey.spaces}
+    if site.provenance.created:
+        datetime.fromisoformat(site.provenance.created)
     for element in site.elements:
+        if not element.shapes:
+            raise ValueError(f"the element {element.name} has no shape")
         for link in (element.storey, element.host, *element.spaces):
             if link is not None and link not in known:
                 raise ValueError(f"the element {element.name} refers to {link}, which the site does not hold")

@@ -38,14 +38,5 @@ __all__ = ["RULES", "Subject", "check_revit_rules"]
 
 def check_revit_rules(subject: Subject) -> list[Verdict]:
     return [
-        verdict(f"revit-{number}", str(rule.__doc__).rstrip("."), _findings(rule, subject))
-        for number, rule in enumerate(RULES, 1)
+        verdict(f"revit-{number}", str(rule.__doc__).rstrip("."), rule(subject)) for number, rule in enumerate(RULES, 1)
     ]
-
-
-def _findings(rule: Callable[[Subject], Iterator[str]], subject: Subject) -> Iterator[str]:
-    try:
-        yield from rule(subject)
-    except (AttributeError, TypeError, ValueError, IndexError, RuntimeError) as error:
-        # A required attribute is missing or of the wrong type, which the schema check names.
-        yield f"The rule cannot be checked to its end until the file follows its schema ({error})."

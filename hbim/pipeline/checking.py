@@ -1,0 +1,144 @@
+"""Any IFC file against its schema, Revit's import rules, an IDS file and a scan."""
+
+import logging
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ifcopenshell.util.element import get_pset
+
+from hbim.checking.comparison import Comparison, ElementFit, compare
+from hbim.checking.reading import MapConversion, Model, map_conversion, read_ifc
+from hbim.checking.revit import Subject, check_revit_rules
+from hbim.checking.validity import OUR_IDS, check_ids, check_schema, read_ids
+from hbim.checking.verdict import Verdict
+from hbim.clouds import ReadOptions, Scan, check_output, read_scan, scan_from_arrays, write_scan
+from hbim.core.arrays import Ints
+from hbim.core.errors import HbimError
+from hbim.core.files import PathLike, as_paths, refuse_to_replace
+from hbim.core.progress import step
+from hbim.export.crs import describe_crs
+from hbim.taxonomy import Taxonomy, hub, load_taxonomy, to_concepts
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """`comparison` is None without a scan. Distance from the scan is stated, and fails no rule."""
+
+    model: str
+    schema: str
+    rules: tuple[Verdict, ...]
+    comparison: Comparison | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(rule.passed for rule in self.rules)
+
+    @property
+    def elements(self) -> tuple[ElementFit, ...]:
+        return self.comparison.elements if self.comparison else ()
+
+    def to_data(self) -> dict[str, Any]:
+        """The result as JSON data."""
+        data = {"model": self.model, "schema": self.schema, "passed": self.passed, "valid": self.rules[0].passed}
+        data["rules"] = [{"passed": rule.passed} | asdict(rule) for rule in self.rules]
+        if found := self.comparison:
+            data |= {name: getattr(found, name) for name in ("tolerance_m", "within_tolerance", "missed_share")}
+            data |= {"elements": list(map(asdict, found.elements)), "missed": list(map(asdict, found.missed))}
+        return data
+
+
+def check(
+    model: PathLike,
+    scans: PathLike | Iterable[PathLike] = (),
+    *,
+    output: PathLike | None = None,
+    ids: PathLike | None = None,
+    previous: PathLike | None = None,
+    express_rules: bool = True,
+    tolerance_m: float = 0.05,
+    reach_m: float | None = None,
+    label_field: str | None = None,
+    taxonomy: PathLike | Taxonomy | None = None,
+    units: str | float | None = None,
+    up: str | None = None,
+    crs: str | None = None,
+) -> CheckResult:
+    """Check an IFC file and, given scans, measure each of its elements against them.
+
+    `ids` is an IDS file, or "hbim" for hbim's own, which is the default for the files that hbim wrote. `previous` is
+    an earlier export whose GlobalIds should have lasted. `output` gets the scan coloured by deviation. Points further
+    than `reach_m` (five times the tolerance) from every element are missed fabric.
+
+    >>> result = check("out/model.ifc", "church.laz")  # doctest: +SKIP
+    >>> result.passed, max(element.p95_m or 0 for element in result.elements)  # doctest: +SKIP
+    """
+    path, scans, options = Path(model), as_paths(scans), ReadOptions(units, up, crs)
+    reach_m = 5 * tolerance_m if reach_m is None else reach_m
+    if not 0 < tolerance_m <= reach_m < math.inf:
+        raise HbimError("--tolerance must be above 0, and --reach no less than it. Give both in metres, as in 0.05.")
+    if not scans and (output or label_field or taxonomy):
+        raise HbimError(
+            "--output, --label-field and --taxonomy are about a scan, and none is named. Add it after the model."
+        )
+    if output:
+        check_output(output)
+        refuse_to_replace([path, *scans], [Path(output)])
+    subject = Subject(read_ifc(path), None if previous is None else Subject(read_ifc(previous)))
+    is_ours = subject.model.header.file_name.originating_system.startswith("hbim ")
+    own_ids = str(ids) == "hbim" or (ids is None and is_ours)
+    specifications = read_ids(OUR_IDS) if own_ids else None if ids is None else read_ids(Path(ids))
+    comparison = None
+    if scans:  # First, so that a mistake about the scan is told before the long checks.
+        scan = read_scan(scans, options)
+        if is_ours and (stated := _as_in_the_run(subject.model, scan, options)) != options:
+            scan = read_scan(scans, stated)
+        if output:
+            refuse_to_replace(scan.paths, [Path(output)])
+        comparison = _compare(subject, scan, _concept_ids(scan, label_field, taxonomy), tolerance_m, reach_m)
+        if output:
+            fields = {
+                "deviation_m": comparison.matches.deviation_m,
+                "element_id": (comparison.matches.part + 1).astype(np.uint32),
+            }
+            write_scan(
+                scan_from_arrays(scan.xyz(), comparison.colours(), fields, scan.crs and scan.crs.to_wkt()), output
+            )
+    with step("Checking the Revit rules"):
+        rules = check_revit_rules(subject)
+    if specifications:
+        with step("Checking the IDS"):
+            rules += check_ids(subject.model, specifications)
+    with step("Checking the schema"):
+        rules.insert(0, check_schema(path, express_rules))
+    return CheckResult(str(path), subject.model.schema_identifier, tuple(rules), comparison)
+
+
+def _as_in_the_run(model: Model, scan: Scan, options: ReadOptions) -> ReadOptions:
+    """A scan that states no unit or up axis is read as it was when hbim made the model."""
+    settings = next((get_pset(site, "hbim_Settings") for site in model.by_type("IfcSite")), None) or {}
+    if options.up is None and settings.get("up"):
+        options = replace(options, up=str(settings["up"]))
+    if options.units is None and scan.crs is None and settings.get("units"):
+        options = replace(options, units=str(settings["units"]))
+    return options
+
+
+def _concept_ids(scan: Scan, label_field: str | None, taxonomy: PathLike | Taxonomy | None) -> Ints | None:
+    """From the named field, or else from the one that `hbim run` writes."""
+    if label_field is None and taxonomy is None:
+        return scan.labels("concept_id", hub()) if scan.has_field("concept_id") else None
+    classes = load_taxonomy(taxonomy or scan.taxonomy or hub())
+    return to_concepts(scan.labels(label_field or "class_id", classes), classes)
+
+
+def _compare(subject: Subject, scan: Scan, concept_ids: Ints | None, tolerance_m: float, reach_m: float) -> Comparison:
+    cloud, conversion = scan.cloud(), map_conversion(subject.model) or MapConversion()
+    codes = [str(code) for code in (conversion.crs, describe_crs(cloud.frame).code)]
+    if all(code.startswith("EPSG:") for code in codes) and codes[0] != codes[1]:
+        logging.getLogger(__name__).warning("The model is in %s and the scan in %s; neither is transformed.", *codes)
+    with step("Measuring the elements against the scan"):
+        return compare(subject.parts, conversion, cloud, concept_ids, tolerance_m, reach_m)
