@@ -143,7 +143,7 @@ def part_from_columns(
     with np.errstate(all="ignore"):
         for values in part.axes:
             # One pass clears a sound column: its sum of squares is small, which NaN and infinity would spoil.
-            if values.dtype.kind == "f" and not np.einsum("i,i", values, values) < FARTHEST**2:
+            if values.dtype.kind == "f" and not values @ values < FARTHEST**2:
                 sound = np.abs(values) < FARTHEST
                 valid = sound if valid is None else valid & sound
     if valid is None or valid.all():

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hbim.clouds.formats.table import NO_VALUE, Layout, as_array
+from hbim.clouds.formats.table import COMMENT, NO_VALUE, SPREADSHEET_ERROR, Layout, as_array
 from hbim.core.arrays import Array
 
 _LONGEST_WORD = 100
@@ -24,7 +24,9 @@ def ragged(text: pa.Buffer, layout: Layout) -> tuple[list[Array], int]:
     whole = text.to_pybytes().decode(errors="replace")
     lines = pc.split_pattern(pa.array([whole], pa.large_string()), "\n" if "\n" in whole else "\r").values
     lines = pc.utf8_rtrim(pc.ascii_ltrim(lines, " "), ' \t\r\0\x1a"' + layout.delimiter)
-    skip = pc.or_(pc.equal(lines, ""), pc.or_(pc.starts_with(lines, "#"), pc.starts_with(lines, "//")))
+    skip = pc.and_not(
+        *(pc.match_substring_regex(lines, f"^({start})") for start in (f"$|{COMMENT}", SPREADSHEET_ERROR))
+    )
     claimed = 0
     if layout.has_counts:
         is_count = pc.ascii_is_decimal(lines)

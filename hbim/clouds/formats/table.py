@@ -1,6 +1,9 @@
 """Rows of numbers in text, for delimited files and the text forms of PLY, PCD, PTS and PTX. Arrow does the parsing."""
 
+import math
 import mmap
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +14,13 @@ from pyarrow import csv
 from hbim.clouds.memory import require_memory
 from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
-from hbim.core.threads import thread_map
+from hbim.core.threads import core_count, thread_map
 
 MOST_COLUMNS = 1000
 NO_VALUE = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "1.#QNAN", "-1.#IND", "-nan(ind)"]
-_BLOCK_BYTES = 1 << 22
+COMMENT = "#|//"
+SPREADSHEET_ERROR = r"#(REF!|N/A|VALUE!|DIV/0!|NUM!|NAME\?|NULL!|##+[,;\t] ?[-0-9])"  # These are no comments.
+_BLOCK_BYTES = 1 << 23
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,59 +57,66 @@ def read_table(data: mmap.mmap, start: int, stop: int, layout: Layout, path: Pat
     if len(layout.kinds) > MOST_COLUMNS:
         raise HbimError(f"The scan {path} has over {MOST_COLUMNS} columns, the most that is read. Export fewer fields.")
     require_memory(2 * (stop - start), f"Reading {path}")
+    # Equal shares for the cores, in blocks small enough to fall back on one at a time.
+    block_count = core_count() * math.ceil((stop - start) / core_count() / _BLOCK_BYTES) or 1
     cuts = [start]
     while cuts[-1] < stop:
-        cuts.append(data.find(b"\n", cuts[-1] + _BLOCK_BYTES, stop) + 1 or stop)
+        cuts.append(data.find(b"\n", cuts[-1] + max((stop - start) // block_count, 1 << 16), stop) + 1 or stop)
 
-    def parse(block: tuple[int, int]) -> tuple[list[Array], int]:
+    def parse(block: tuple[int, int]) -> tuple[list[list[Array]], int]:
         text = pa.py_buffer(data).slice(block[0], block[1] - block[0])
-        try:
-            return _regular(text, layout), 0
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):
+            return _regular(_single_spaced(text) if layout.delimiter == " " else text, layout), 0
         from hbim.clouds.formats.ragged import RowError, ragged
 
         try:
-            return ragged(text, layout)
+            columns, claimed = ragged(text, layout)
         except RowError as error:
             line = data[: block[0]].count(b"\n") + error.row + 1
             raise HbimError(f"Line {line:,} of {path} {error.fault}. Correct or remove that line.") from error
+        return [[values] for values in columns], claimed
 
     blocks = thread_map(parse, zip(cuts, cuts[1:]))
-    if not blocks:
-        return [np.empty(0) for _ in layout.kinds], 0
-    columns = thread_map(np.concatenate, zip(*(columns for columns, _ in blocks)))
-    return columns, sum(count for _, count in blocks)
+    pieces = ([piece for columns, _ in blocks for piece in columns[n]] for n in range(len(layout.kinds)))
+    return thread_map(lambda arrays: np.concatenate(arrays or [[]]), pieces), sum(count for _, count in blocks)
 
 
-def _regular(text: pa.Buffer, layout: Layout) -> list[Array]:
-    """The fast way, for rows that all have the same cells between single delimiters."""
+def _single_spaced(text: pa.Buffer) -> pa.Buffer:
+    """Aligned columns with one space between them and none before."""
+    if not re.search(rb"\s ", text.slice(0, min(len(text), 4096)).to_pybytes()):
+        return text
+    letters = np.frombuffer(text, np.uint8)
+    keep = letters != ord(" ")
+    keep[1:] |= letters[:-1] > ord(" ")
+    flags = pa.py_buffer(np.packbits(keep, bitorder="little"))
+    kept = pa.array(letters).filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, flags]))
+    return kept.buffers()[1].slice(0, len(kept))
+
+
+def _regular(text: pa.Buffer, layout: Layout) -> list[list[Array]]:
+    """The fast way, for rows that all have the same cells between single delimiters. Columns come in pieces."""
     types = {"f": pa.float64(), "i": pa.int32(), "U": pa.string()}
     names = [str(number) for number in range(len(layout.kinds))]
-    first_row = text.slice(0, min(len(text), 1 << 16)).to_pybytes().splitlines()[0]
-    is_padded = first_row.endswith(b" ") and layout.delimiter == " "  # Many exporters end each value with a space.
+    is_spaced = layout.delimiter == " "
+    # Many exporters end each value with a space, which reads as one more, empty, column.
+    is_padded = is_spaced and bool(re.search(rb" \r?\n", text.slice(0, min(len(text), 4096)).to_pybytes()))
     table = csv.read_csv(
         text,
-        csv.ReadOptions(
-            column_names=names + ["end"] * is_padded, use_threads=False, block_size=min(len(text) + 1, 1 << 30)
-        ),
-        csv.ParseOptions(delimiter=layout.delimiter),
+        csv.ReadOptions(column_names=names + ["end"] * is_padded, use_threads=False, block_size=_BLOCK_BYTES),
+        csv.ParseOptions(delimiter=layout.delimiter, quote_char=not is_spaced and '"'),
         csv.ConvertOptions(
             column_types={name: types[kind] for name, kind in zip(names, layout.kinds)} | {"end": pa.null()},
             decimal_point=layout.decimal,
-            # Between spaces an empty cell is only a wider gap.
-            null_values=[""] if is_padded else [] if layout.delimiter == " " else NO_VALUE,
+            null_values=[""] * is_padded if is_spaced else NO_VALUE,
         ),
-    )
-    columns = table.columns[: len(names)]
-    if any(column.null_count for column in columns) and layout.delimiter == " ":
-        raise pa.ArrowInvalid("uneven gaps")
-    arrays = [as_array(column) for column in columns]
-    numbers = [column for column, kind in zip(columns, layout.kinds) if kind != "U"]
-    if all(column.null_count for column in numbers):  # A spreadsheet saves an empty row as its delimiters.
-        is_filled = np.any([column.is_valid().to_numpy() for column in numbers], axis=0)
-        return [values[is_filled] for values in arrays]
-    return arrays
+    ).select(names)
+    is_gappy = [column.null_count > 0 for column, kind in zip(table.columns, layout.kinds) if kind != "U"]
+    if is_spaced and any(is_gappy):
+        raise pa.ArrowInvalid("Between spaces an empty cell is only a wider gap.")
+    if all(is_gappy):  # A spreadsheet saves an empty row as its delimiters.
+        numbers = (column for column, kind in zip(table.columns, layout.kinds) if kind != "U")
+        table = table.filter(np.any([column.is_valid().to_numpy() for column in numbers], axis=0))
+    return [[as_array(chunk) for chunk in column.chunks] for column in table.columns]
 
 
 def as_array(column: pa.Array | pa.ChunkedArray) -> Array:

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hbim.clouds.formats.columns import guessed_names
-from hbim.clouds.formats.table import NO_VALUE, Layout, mapped, read_table
-from hbim.clouds.names import AXES, key, standard_names
+from hbim.clouds.formats.table import COMMENT, NO_VALUE, SPREADSHEET_ERROR, Layout, mapped, read_table
+from hbim.clouds.names import AXES, COLOURS, NORMALS, key, standard_names
 from hbim.clouds.options import UNITS_M
 from hbim.clouds.part import NotPointsError, Part, part_from_columns, too_few
+from hbim.core.errors import HbimError
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 120
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.I | re.A)
+_SKIPPED = re.compile(f"$|(?!{SPREADSHEET_ERROR})({COMMENT})")
 _UNIT = re.compile(r"\s*[(\[]([^)\]]*)[)\]]")
 _HEIGHTS = ("h", "height", "elevation", "elev", "altitude", "alt", "level", "rl")
 
@@ -25,9 +27,10 @@ def read(path: Path) -> Iterator[Part]:
     delimiter, rows = _rows(lines, path)
     first = min(rows)
     header, units_m = _header(lines[:first], delimiter, path)
-    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    widths = Counter(map(len, rows.values()))
+    width = max(widths, key=lambda cells: (widths[cells], cells))
     if delimiter != " ":
-        width = max(len(header or ()), *map(len, rows.values()))
+        width = max(width, len(header)) if header else width
     cells = [[row[i] for row in rows.values() if i < len(row) and row[i] not in NO_VALUE] for i in range(width)]
     kinds = "".join(map(_kind, cells))
     numbers = "".join("".join(column) for column, kind in zip(cells, kinds) if kind != "U")
@@ -39,7 +42,11 @@ def read(path: Path) -> Iterator[Part]:
     if claimed + more > len(columns[0]):
         raise too_few(path, claimed + more, len(columns[0]))
     names = _fitted(header, width, path) if header else guessed_names(columns, is_pts=path.suffix.lower() == ".pts")
-    named = {name: values for name, values in zip(names, columns) if name not in AXES or values.dtype.kind != "U"}
+    named = dict(zip(names, columns))
+    for name in (*AXES, *COLOURS, *NORMALS):
+        if name in named and named[name].dtype.kind == "U":
+            word = str(named[name][-1])[:40]
+            raise HbimError(f"The column {name} of {path} holds text, such as {word!r}. Save it as plain numbers.")
     yield part_from_columns(path, named, units_m=units_m)
 
 
@@ -58,26 +65,27 @@ def _count_numbers(cells: list[str]) -> int:
 
 def _rows(lines: list[str], path: Path) -> tuple[str, dict[int, list[str]]]:
     """The delimiter that finds the most numbers, and by line the cells of the rows of points."""
-    body = {number: line for number, line in enumerate(lines) if not line.startswith(("#", "//"))}
-    whole = "".join(body.values())
-    cut = {mark: {n: _cut(line, mark) for n, line in body.items()} for mark in ";\t|, " if mark in whole}
-    counts = {mark: {n: _count_numbers(cells) for n, cells in rows.items()} for mark, rows in cut.items()}
-    delimiter = max(cut, key=lambda mark: sum(count for count in counts[mark].values() if count >= 3), default="")
-    rows = {n: cut[delimiter][n] for n, count in counts.get(delimiter, {}).items() if count >= 3}
-    if not rows:
+    body = {number: line for number, line in enumerate(lines) if not _SKIPPED.match(line)}
+    last = [line for line in body.values() if any(map(str.isdigit, line))][-12:]
+    counts = {mark: [_count_numbers(_cut(line, mark)) for line in last] for mark in ";\t|, "}
+    delimiter = max(counts, key=lambda mark: sum(count for count in counts[mark] if count >= 3))
+    if max(counts[delimiter], default=0) < 3:
         raise NotPointsError(
             f"The scan {path} has no rows of x, y and z in its first {_HEAD_LINES} lines. "
             "Save it as UTF-8 text with one point to a line."
         )
-    # A title can hold three numbers too, as in "Surveyed 12 03 2024", but with more words than the rows have.
-    words = {n: sum(cell not in NO_VALUE for cell in cells) - counts[delimiter][n] for n, cells in rows.items()}
-    usual = Counter(reversed(words.values())).most_common(1)[0][0]
-    first = next(n for n in rows if words[n] <= usual or _NUMBER.fullmatch(rows[n][0]))
-    # A first point that lacks a value is still a point, to be counted or refused.
-    while first - 1 in body and counts[delimiter][first - 1] == 2 and counts[delimiter][first] >= 3:
-        first -= 1
-        rows[first] = cut[delimiter][first]
-    return delimiter, {n: cells for n, cells in rows.items() if n >= first}
+    width = len(_cut(last[counts[delimiter].index(max(counts[delimiter]))], delimiter))
+
+    def is_point(cells: list[str]) -> bool:
+        """A spoilt point counts, to be refused by its line; a title such as "Surveyed 12 03 2024" does not."""
+        count = _count_numbers(cells)
+        if len(cells) == width and count >= max(2, max(counts[delimiter]) - 1):
+            return True
+        return count >= 2 and count == sum(cell not in NO_VALUE for cell in cells)
+
+    rows = {number: _cut(line, delimiter) for number, line in body.items()}
+    first = next(number for number, cells in rows.items() if is_point(cells))
+    return delimiter, {n: cells for n, cells in rows.items() if n == first or (n > first and len(cells) >= 3)}
 
 
 def _kind(cells: list[str]) -> str:
