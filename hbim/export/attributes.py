@@ -14,6 +14,7 @@ FILE_NAME = "attributes.csv"
 _ID = ("globalid", "guid", "ifcguid", "ifcglobalid")
 _NAME = ("name", "elementname", "element")
 _USUAL = ("material", "date", "condition", "significance", "notes")
+_BY_NAME = "name:"  # Starts the key of a row that has no GlobalId and names no one element.
 
 Known = dict[str, tuple[str, Record]]  # By GlobalId: the element's name and its values, all as the user wrote them.
 
@@ -64,10 +65,10 @@ def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
             key = named[0].global_id
         if key in by_id:
             name = by_id[key].name
-        elif len(strays) < 10:
+        elif len(strays) < 10:  # Finding the nearest names is slow, and ten make the point.
             strays.append(f"line {line}: {_why_stray(key, name, named, by_id)}")
         values = {_column(title): cell for title, cell in record.items() if heading(title) not in _ID + _NAME}
-        _, earlier = known.setdefault(key or f"\0{line}", (name, {}))
+        _, earlier = known.setdefault(key or f"{_BY_NAME}{name}", (name, {}))
         for column, cell in values.items():
             if cell and earlier.get(column) not in (None, "", cell):
                 raise HbimError(
@@ -110,10 +111,11 @@ def merged(stored: Known, new: Known) -> Known:
 
 def attribute_table(site: Site, known: Known) -> str:
     """A row for every element, to be filled in, then the rows of elements that the site no longer has."""
-    rows = {element.global_id: (element.name, {}) for element in site.elements} | known
+    rows: Known = {element.global_id: (element.name, {}) for element in site.elements}
+    rows |= {key: (name, values) for key, (name, values) in known.items() if any(values.values())}
     columns = list(dict.fromkeys([*_USUAL, *(column for _, values in known.values() for column in values)]))
     body = (
-        ["" if key.startswith("\0") else key, name, *(values.get(column, "") for column in columns)]
+        ["" if key.startswith(_BY_NAME) else key, name, *(values.get(column, "") for column in columns)]
         for key, (name, values) in rows.items()
     )
     return table_text([["GlobalId", "name", *columns], *body])

@@ -20,12 +20,12 @@ Row = dict[str, Any]
 
 
 class FaultyTaxonomy(HbimError):
-    """A taxonomy that cannot be used, with everything that is wrong with it."""
+    """A taxonomy that cannot be used, with everything that is wrong with it. `rest` is its classes as a flat list."""
 
-    def __init__(self, name: object, faults: list[str]) -> None:
+    def __init__(self, name: object, faults: list[str], rest: Taxonomy | None = None) -> None:
         more = [f"and {len(faults) - 10} more; `hbim taxonomy check` lists them all"] if len(faults) > 10 else []
         super().__init__("\n  ".join([f"The taxonomy {name} cannot be used:", *faults[:10], *more]))
-        self.faults = faults
+        self.faults, self.rest = faults, rest
 
 
 def build_taxonomy(data: Mapping[str, Any], faults: tuple[str, ...] = ()) -> Taxonomy:
@@ -38,18 +38,26 @@ def build_taxonomy(data: Mapping[str, Any], faults: tuple[str, ...] = ()) -> Tax
         raise HbimError(f"The taxonomy {name} has no classes. List them, each with an id and a name.")
     if mistyped := [fault for row in rows for fault in _type_faults(row)]:
         raise FaultyTaxonomy(name, [*faults, *mistyped])
+    withdrawn = data.get("withdrawn", {})
+    if not isinstance(withdrawn, dict) or not all(isinstance(now, str) for now in withdrawn.values()):
+        raise FaultyTaxonomy(name, ["withdrawn must give, for each code, the text of what replaces it"])
+    rows = sorted(rows, key=lambda row: row["id"])
     if data.get("scheme") == "uniclass":
         rows = _with_uniclass(rows)
     unlabelled_id = data.get("unlabelled_id", LARGEST_ID if any(row["id"] == 0 for row in rows) else 0)
     if found := [*faults, *_tree_faults(rows, unlabelled_id)]:
-        raise FaultyTaxonomy(name, found)
-    classes = tuple(
-        TaxonClass(**{key: tuple(v) if key in _LISTS else v for key, v in row.items() if key != "colour"})
-        for row in rows
-    )
+        flat = {row["id"]: _class_of({"name": ""} | row | {"parent_id": None}) for row in rows}
+        raise FaultyTaxonomy(name, found, Taxonomy(name, tuple(flat.values()), scheme=str(data.get("scheme", ""))))
+    classes = tuple(map(_class_of, rows))
     texts = {key: str(data.get(key, "")) for key in ("title", "credit", "scheme")}
-    bare = Taxonomy(name, classes, unlabelled_id, withdrawn=tuple(data.get("withdrawn", {}).items()), **texts)
+    bare = Taxonomy(name, classes, unlabelled_id, withdrawn=tuple(sorted(withdrawn.items())), **texts)
     return replace(bare, classes=tuple(_dressed(bare, rows)))
+
+
+def _class_of(row: Row) -> TaxonClass:
+    """Lists that mean sets are sorted, so that a class is the same whatever format it has passed through."""
+    lists = {key: tuple(sorted(set(row[key]))) for key in _LISTS if key in row}
+    return TaxonClass(**{key: value for key, value in row.items() if key != "colour"} | lists)
 
 
 def _type_faults(row: Row) -> Iterator[str]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from hbim.core.errors import HbimError
 from hbim.taxonomy.building import UNICLASS_CODE, Row, build_taxonomy
-from hbim.taxonomy.loading import built_in_names, load_taxonomy
+from hbim.taxonomy.loading import HUB, built_in_names, load_taxonomy
 from hbim.taxonomy.names import nearest, plain
 from hbim.taxonomy.ontology import concept_called, concept_named
-from hbim.taxonomy.tables import cell_under, read_table
-from hbim.taxonomy.tree import LINKS, Taxonomy
+from hbim.taxonomy.tables import cell_under, read_table, table_text
+from hbim.taxonomy.tree import LINKS, TaxonClass, Taxonomy
 
 _ID = ("id", "classid", "labelid", "value")
 _NAME = ("name", "classname", "labelname", "class", "label")
@@ -71,10 +71,10 @@ def links_of(match: str) -> Row:
     """The links meant by a hub label, a Uniclass code or `taxonomy:class`."""
     name, colon, label = (part.strip() for part in match.partition(":"))
     if not colon:
-        name, label = "uniclass" if UNICLASS_CODE.fullmatch(match) else "heritage", match
+        name, label = "uniclass" if UNICLASS_CODE.fullmatch(match) else HUB, match
     if name.casefold() not in built_in_names():
         raise HbimError(f"The match {match!r} names no built-in taxonomy. They are: {', '.join(built_in_names())}.")
-    if name.casefold() == "heritage":
+    if name.casefold() == HUB and not label.isdecimal():
         return {"exact": [concept_named(label).key]}
     taxonomy = load_taxonomy(name)
     found = taxonomy.find(label)
@@ -109,3 +109,18 @@ def share_concepts(rows: list[Row]) -> None:
             if heads != [row]:
                 row["broader"] = row.pop("exact")
                 row.pop("same_as", None)
+
+
+def to_csv(taxonomy: Taxonomy) -> str:
+    """A table to start one's own from. It has no place for synonyms, and for links only as one `match`."""
+
+    def match(each: TaxonClass) -> str:
+        if taxonomy.name in built_in_names() and load_taxonomy(taxonomy.name).get(each.id) == each:
+            return f"{taxonomy.name}:{each.code or each.name}"
+        return each.same_as or (taxonomy.meaning(each.id) or ("",))[0]
+
+    rows = (
+        (each.id, each.name, each.parent_id, match(each), each.code, f"#{bytes(each.colour).hex()}", each.definition)
+        for each in taxonomy.classes
+    )
+    return table_text([("id", "name", "parent", "match", "code", "colour", "definition"), *rows])

@@ -11,7 +11,7 @@ from hbim.taxonomy.building import build_taxonomy
 from hbim.taxonomy.names import nearest, plain
 from hbim.taxonomy.ontology import DATA, concepts
 from hbim.taxonomy.tables import read_text
-from hbim.taxonomy.tree import TaxonClass, Taxonomy
+from hbim.taxonomy.tree import LINKS, TaxonClass, Taxonomy
 
 HUB = "heritage"
 
@@ -34,7 +34,7 @@ def hub() -> Taxonomy:
             colour=each.colour,
             definition=each.definition,
             name_zh=each.name_zh,
-            synonyms=each.synonyms,
+            synonyms=tuple(sorted(each.synonyms)),
             exact=(each.key,),
         )
         for each in concepts().values()
@@ -69,6 +69,11 @@ def built_in_called(name: PathLike) -> str | None:
     return next((known for known in built_in_names() if plain(known) == plain(str(name))), None)
 
 
+def files_of(*taxonomies: PathLike | Taxonomy | None) -> list[Path]:
+    """Those of the arguments that name files, which no output may replace."""
+    return [Path(each) for each in taxonomies if each and not isinstance(each, Taxonomy) and not built_in_called(each)]
+
+
 def read_taxonomy(path: Path) -> Taxonomy:
     """Read a file in the format of its suffix. The readers load only when needed, since their libraries are slow to."""
     suffix = path.suffix.casefold()
@@ -98,7 +103,19 @@ def _read_json(path: Path) -> Taxonomy:
         data = json.loads(read_text(path, "taxonomy"))
     except json.JSONDecodeError as error:
         raise HbimError(f"The taxonomy {path} is not valid JSON: {error}. Correct it there.") from error
-    return build_taxonomy({"name": path.stem} | (data if isinstance(data, dict) else {"classes": data}))
+    data = {"name": path.stem} | (data if isinstance(data, dict) else {"classes": data})
+    taxonomy = build_taxonomy(data)
+    if "format" in data:
+        return taxonomy
+    # Without hbim's format mark the file was typed, and as in a CSV a class with no links is matched by its name.
+    from hbim.taxonomy.csv_format import links_by_name, share_concepts
+
+    rows = [
+        row if row.keys() & LINKS else row | links_by_name(row.get("name", ""), row.get("code", ""))
+        for row in data["classes"]
+    ]
+    share_concepts(rows)
+    return build_taxonomy(data | {"classes": rows})
 
 
 def unmatched(taxonomy: Taxonomy) -> list[TaxonClass]:

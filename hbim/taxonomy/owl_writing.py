@@ -21,19 +21,27 @@ from hbim.taxonomy.turtle import (
 SKOS_LINKS = {"exact": "exactMatch", "close": "closeMatch", "broader": "broadMatch", "narrower": "narrowMatch"}
 
 
-def to_owl(taxonomy: Taxonomy) -> str:
-    """A Turtle document that needs no other file, and from which `read_owl` gets the same taxonomy."""
+def to_owl(taxonomy: Taxonomy, *, punned: bool = True) -> str:
+    """A Turtle document that needs no other file, and from which `read_owl` gets the same taxonomy.
+
+    `punned` also makes each class an instance of skos:Concept. SKOS tools need that, but owlready2 then takes the
+    classes for individuals, and drops what a reasoner finds about them.
+    """
     scheme = f"<{scheme_iri(taxonomy)}>"
     ontology = statements(
         f"<{scheme_iri(taxonomy)}:ontology>",
         [("a", "owl:Ontology"), ("hbim:describes", scheme), ("hbim:formatVersion", literal(VERSION))],
     )
     schemes = [hub()] if prefix_of(taxonomy) == "hbim" else [taxonomy, hub()]
-    parts = [ontology, *(part for each in schemes for part in _scheme(each)), *map(_concept, concepts().values())]
+    parts = [
+        ontology,
+        *(part for each in schemes for part in _scheme(each, punned)),
+        *map(_concept, concepts().values()),
+    ]
     return document(prefixes_with(taxonomy), parts) + (DATA / "ontology" / "vocabulary.ttl").read_text(encoding="utf-8")
 
 
-def _scheme(taxonomy: Taxonomy) -> Iterator[str]:
+def _scheme(taxonomy: Taxonomy, punned: bool) -> Iterator[str]:
     scheme, terms = f"<{scheme_iri(taxonomy)}>", class_terms(taxonomy)
     yield statements(
         scheme,
@@ -53,6 +61,7 @@ def _scheme(taxonomy: Taxonomy) -> Iterator[str]:
         yield statements(
             terms[each.id],
             [
+                ("a", "owl:Class, skos:Concept" if punned else "owl:Class"),
                 *class_outline(each, terms, scheme),
                 ("skos:prefLabel", literal(each.name_zh, "zh")),
                 ("skos:altLabel", listed(literal(name, "en") for name in each.synonyms)),
@@ -74,7 +83,6 @@ def class_outline(each: TaxonClass, terms: Mapping[int, str], scheme: str) -> li
     """A class's name and its place in its tree."""
     parent = None if each.parent_id is None else terms[each.parent_id]
     return [
-        ("a", "owl:Class, skos:Concept"),
         ("skos:inScheme", scheme),
         ("hbim:id", literal(each.id)),
         ("skos:notation", literal(each.code)),

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from hbim.core.errors import HbimError
 from hbim.taxonomy.mapping import Answer, Match, Overrides
 from hbim.taxonomy.names import plain
-from hbim.taxonomy.tables import cell_under, read_table, table_text
+from hbim.taxonomy.tables import cell_under, read_table, table_text, write_text
 from hbim.taxonomy.tree import TaxonClass, Taxonomy
 from hbim.taxonomy.turtle import PREFIXES, class_terms, scheme_iri
 
@@ -19,6 +19,7 @@ PREDICATES = {
     "narrower": "skos:narrowMatch",
     "part of": "hbim:usuallyPartOf",
 }
+_COLUMNS = ("subject_id", "subject_label", "predicate_id", "object_id", "object_label", "mapping_justification")
 _NO_TERM = "sssom:NoTermFound"
 _RELATIONS = {plain(word): relation for relation, term in PREDICATES.items() for word in (relation, term)} | {
     plain("owl:equivalentClass"): "exact",
@@ -34,12 +35,15 @@ def _terms(taxonomy: Taxonomy, prefix: str) -> Mapping[int, str]:
     return {i: f"{prefix}{term[2:]}" if term.startswith("my:") else term for i, term in class_terms(taxonomy).items()}
 
 
-def to_sssom(answers: Iterable[Answer], source: Taxonomy, target: Taxonomy, separator: str = "\t") -> str:
-    """An SSSOM table with its metadata. A class with no match has a row that says so."""
+def write_sssom(answers: Iterable[Answer], source: Taxonomy, target: Taxonomy, path: Path) -> None:
+    """Write an SSSOM table with its metadata. A class with no match has a row that says so."""
+    separator = {".tsv": "\t", ".csv": ","}.get(path.suffix.casefold())
+    if separator is None:
+        raise HbimError(f"A table of mappings is written as SSSOM, and {path.name} is not named so. Use .tsv or .csv.")
     subjects, objects = _terms(source, "source"), _terms(target, "target")
 
     def rows() -> Iterator[list[str]]:
-        yield ["subject_id", "subject_label", "predicate_id", "object_id", "object_label", "mapping_justification", "comment"]  # fmt: skip
+        yield [*_COLUMNS, "comment"]
         for answer in answers:
             subject = [subjects[answer.source.id], answer.source.name]
             # Each answer is a chain of links through the hub.
@@ -65,7 +69,7 @@ def to_sssom(answers: Iterable[Answer], source: Taxonomy, target: Taxonomy, sepa
     curies["scheme"] = "urn:hbim:"
     lines = ["curie_map:", *(f"  {prefix}: {json.dumps(iri)}" for prefix, iri in curies.items())]
     lines += [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in metadata.items()]
-    return "".join(f"#{line}\n" for line in lines) + table_text(rows(), separator)
+    write_text("".join(f"#{line}\n" for line in lines) + table_text(rows(), separator), path)
 
 
 def read_overrides(path: Path, source: Taxonomy, target: Taxonomy) -> Overrides:

@@ -5,9 +5,10 @@ import io
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from unicodedata import east_asian_width
 
 from hbim.core.errors import HbimError
-from hbim.core.files import require_file
+from hbim.core.files import require_file, staged_file
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -85,3 +86,22 @@ def table_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(map(as_text, row) for row in rows)
     return text.getvalue()
+
+
+def write_text(text: str, path: Path) -> None:
+    """Write UTF-8. A .csv gets a byte order mark, without which a spreadsheet takes it for the local code page."""
+    with staged_file(path) as staged:
+        staged.write_text(text, encoding="utf-8-sig" if path.suffix.casefold() == ".csv" else "utf-8", newline="")
+
+
+def aligned_text(rows: Sequence[Sequence[object]]) -> str:
+    """A header and its rows in columns, for a terminal. Control characters in a cell are shown as spaces."""
+
+    def width(cell: str) -> int:
+        return len(cell) if cell.isascii() else sum(1 + (east_asian_width(letter) in "WF") for letter in cell)
+
+    cells = [[re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell)) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells)]
+    cells.insert(1, ["-" * each for each in widths])
+    lines = ("  ".join(cell + " " * (each - width(cell)) for cell, each in zip(row, widths)) for row in cells)
+    return "".join(f"{line.rstrip()}\n" for line in lines)

@@ -76,6 +76,11 @@ class Taxonomy:
         """The class for whatever no other class describes."""
         return next(iter(self.linked.get(("exact", "other"), []) + self.linked.get(("close", "other"), [])), None)
 
+    @property
+    def usual_fields(self) -> tuple[str, ...]:
+        """Where a scan keeps these labels unless the user says otherwise."""
+        return ("classification", "class_id") if self.scheme == "las" else ("class_id", "label")
+
     def get(self, class_id: int) -> TaxonClass | None:
         """The class with this id; None for the unlabelled id or an unknown one."""
         return self._by_id.get(class_id)

@@ -1,5 +1,6 @@
 """An element's classes in every taxonomy, so that a query in any of their terms needs no reasoner."""
 
+import re
 from collections.abc import Iterator
 
 from hbim.taxonomy import Taxonomy, built_in_names, concept_named, hub, load_taxonomy, uniclass_references
@@ -8,6 +9,11 @@ from hbim.taxonomy.owl_writing import class_outline
 from hbim.taxonomy.turtle import class_terms, concept_term, listed, literal, scheme_iri, statements
 
 _SURE = ("exact", "broader")
+_CLASS = "owl:Class, skos:Concept, crm:E55_Type"
+_BEO_ENTITIES = {
+    *("Beam", "Chimney", "Column", "Covering", "CurtainWall", "Door", "Footing", "Member", "Pile", "Plate", "Railing"),
+    *("Ramp", "RampFlight", "Roof", "ShadingDevice", "Slab", "Stair", "StairFlight", "Wall", "Window"),
+}
 
 
 class Classifier:
@@ -17,21 +23,22 @@ class Classifier:
         self._own = own
         others = [load_taxonomy(name) for name in built_in_names()]
         self._terms = [(each, class_terms(each)) for each in (own, *others)]
-        self._answers: dict[tuple[int, str], list[tuple[str, str]]] = {}
+        self._answers: dict[tuple[int, str, str | None], list[tuple[str, str]]] = {}
         self._named: dict[str, str] = {}
 
-    def pairs(self, class_id: int, key: str) -> list[tuple[str, str]]:
+    def pairs(self, class_id: int, key: str, entity: str | None = None) -> list[tuple[str, str]]:
         """`a` has the run's own class and every class that surely holds. `crm:P2_has_type` has the label that
-        `hbim map` gives in each taxonomy, which may be only close, or the whole that the element is part of.
+        `hbim map` gives in each taxonomy, which may be only close, or the whole that the element is part of. `entity`
+        is given for an element read from IFC.
         """
-        if (class_id, key) not in self._answers:
-            self._answers[class_id, key] = self._classify(class_id, key)
-        return self._answers[class_id, key]
+        if (class_id, key, entity) not in self._answers:
+            self._answers[class_id, key, entity] = self._classify(class_id, key, entity)
+        return self._answers[class_id, key, entity]
 
-    def _classify(self, class_id: int, key: str) -> list[tuple[str, str]]:
+    def _classify(self, class_id: int, key: str, entity: str | None) -> list[tuple[str, str]]:
         meant = concept_named(key)
         types = ["bot:Element", "geo:Feature", "prov:Entity", _crm_class(meant.kinds)]
-        types += [f"beo:{name}" for name in (meant.beo.partition("-")[0], meant.beo)] if meant.beo else []
+        types += _beo_classes(meant.beo, entity)
         labels = [meant.aat and f"aat:{meant.aat}"]
         for taxonomy, terms in self._terms:
             answer = map_labelled(class_id, meant.id, self._own, taxonomy)
@@ -41,14 +48,14 @@ class Classifier:
                 label = answer.class_id if answer else taxonomy.unlabelled_id
                 is_sure = bool(answer and answer.relation in _SURE)
             for each in taxonomy.lineage(label):
-                outline = class_outline(each, terms, f"<{scheme_iri(taxonomy)}>")
+                outline = [("a", _CLASS), *class_outline(each, terms, f"<{scheme_iri(taxonomy)}>")]
                 self._named.setdefault(terms[each.id], statements(terms[each.id], outline))
                 types += [terms[each.id]] * is_sure
             labels.append(terms.get(label))
         sure = {code for kind in meant.kinds for code, link in concept_named(kind).uniclass_links if link in _SURE}
         for code, title in uniclass_references(self._own, class_id, meant.id):
             if code in sure and not code.startswith("EF"):
-                facts = [("a", "owl:Class"), ("skos:notation", literal(code)), ("skos:prefLabel", literal(title, "en"))]
+                facts = [("a", _CLASS), ("skos:notation", literal(code)), ("skos:prefLabel", literal(title, "en"))]
                 self._named.setdefault(f"uniclass:{code}", statements(f"uniclass:{code}", facts))
                 types.append(f"uniclass:{code}")
         return [("a", listed(types)), ("hbim:concept", concept_term(key)), ("crm:P2_has_type", listed(labels))]
@@ -59,6 +66,14 @@ class Classifier:
         for taxonomy, _ in self._terms:
             facts = [("rdfs:label", literal(taxonomy.name)), ("hbim:credit", literal(taxonomy.credit))]
             yield statements(f"<{scheme_iri(taxonomy)}>", [("a", "skos:ConceptScheme"), *facts])
+
+
+def _beo_classes(beo: str | None, entity: str | None) -> list[str]:
+    """BEO mirrors IFC, so a roof that its file holds as a slab is a slab here."""
+    names = [beo.partition("-")[0], beo] if beo else []
+    if entity and (stated := re.sub("^Ifc|(Standard|Elemented)Case$", "", entity)) not in names:
+        names = [stated] if stated in _BEO_ENTITIES else []
+    return [f"beo:{name}" for name in names]
 
 
 def _crm_class(kinds: tuple[str, ...]) -> str:

@@ -15,13 +15,14 @@ from hbim.export.rdf.contacts import Body, contacts, supports
 from hbim.export.scene import scene_of
 from hbim.taxonomy import Taxonomy, concept
 
+_BOUNDING = {"wall", "slab", "ceiling", "roof", "vault", "door", "window"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def element_graph(site: Site) -> nx.MultiDiGraph:
     """Nodes have a `kind` (Site, Building, Storey, Space, Element) and plain values; an edge's key is its relation.
 
-    The relations are `contains`, `bounded_by` (a space's elements), `hosts`, `adjacent` (both ways) and `supports`.
+    The relations are `contains`, `bounded_by` (from a space), `hosts`, `adjacent` (both ways) and `supports`.
     Heights are metres above the survey's datum; a `footprint` is the convex hull in plan, as WKT in survey units.
     """
     graph = nx.MultiDiGraph(name=site.name)
@@ -31,7 +32,8 @@ def element_graph(site: Site) -> nx.MultiDiGraph:
         graph.add_node(element.global_id, **_facts(element, taxonomy))
     for element in site.elements:
         graph.add_edge(element.storey or site.global_id, element.global_id, "contains")
-        graph.add_edges_from((space, element.global_id, "bounded_by", {}) for space in element.spaces)
+        relation = "bounded_by" if concept(element.concept_id).shape in _BOUNDING else "contains"
+        graph.add_edges_from((space, element.global_id, relation, {}) for space in element.spaces)
         if element.host:
             graph.add_edge(element.host, element.global_id, "hosts")
     bodies = {

@@ -44,7 +44,7 @@ def to_turtle(graph: nx.MultiDiGraph, site: Site) -> str:
     for key, facts in graph.nodes(data=True):
         is_element = facts["kind"] == "Element"
         pairs: list[tuple[str, str | None]] = [
-            *(classifier.pairs(facts["class_id"], facts["concept"]) if is_element else ()),
+            *(classifier.pairs(facts["class_id"], facts["concept"], facts.get("ifcEntity")) if is_element else ()),
             ("a", _ZONE_TYPES.get(facts["kind"])),
             ("rdfs:label", literal(facts["name"] or key)),
             ("hbim:globalId", literal(key)),

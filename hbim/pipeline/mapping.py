@@ -1,0 +1,167 @@
+"""From one taxonomy to another: a label, a whole table, a scan or a finished run.
+
+`tier` rolls the results up the target's tree. `overrides` is an SSSOM or CSV file whose rows replace hbim's own.
+"""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hbim.core.errors import HbimError
+from hbim.core.files import PathLike, refuse_to_replace, staged_folder
+from hbim.taxonomy import Answer, Taxonomy, load_taxonomy, map_class
+from hbim.taxonomy.loading import files_of
+from hbim.taxonomy.mapping import Overrides
+
+if TYPE_CHECKING:
+    from hbim.clouds import ReadOptions, Scan
+
+Named = PathLike | Taxonomy
+
+
+def map_label(
+    label: str | int, source: Named, target: Named, *, tier: int | None = None, overrides: PathLike | None = None
+) -> Answer:
+    """What a class, given by its id, code or name, is in the target.
+
+    >>> [(match.target.code, match.relation) for match in map_label("Pillar", "rw-mapcd", "uniclass").matches]
+    [('EF_20_10', 'broader')]
+    """
+    source, target = load_taxonomy(source), load_taxonomy(target)
+    return map_class(source.find(label).id, source, target, tier=tier, overrides=_read(overrides, source, target))
+
+
+def map_table(
+    source: Named,
+    target: Named,
+    output: PathLike | None = None,
+    *,
+    tier: int | None = None,
+    overrides: PathLike | None = None,
+) -> list[Answer]:
+    """An answer for every class, also written as SSSOM if an `output` is named.
+
+    >>> map_table("arch", "uniclass", "arch-uniclass.sssom.tsv")  # doctest: +SKIP
+    """
+    from hbim.taxonomy.sssom import write_sssom
+
+    inputs = files_of(source, target, overrides)
+    source, target = load_taxonomy(source), load_taxonomy(target)
+    stated = _read(overrides, source, target)
+    answers = [map_class(each.id, source, target, tier=tier, overrides=stated) for each in source.classes]
+    if output is not None:
+        refuse_to_replace(inputs, [Path(output)])
+        write_sssom(answers, source, target, Path(output))
+    return answers
+
+
+def map_scan(
+    scan: PathLike,
+    source: Named | None,
+    target: Named,
+    output: PathLike,
+    *,
+    label_field: str | None = None,
+    tier: int | None = None,
+    overrides: PathLike | None = None,
+    options: "ReadOptions | None" = None,
+) -> Path:
+    """Write the scan with `class_id` in the target. A warning counts the points that lose detail.
+
+    `source` may be None for a scan that hbim labelled, since that carries its taxonomy.
+
+    >>> map_scan("temple.laz", "rw-mapcd", "uniclass", "ef.laz", label_field="label")  # doctest: +SKIP
+    """
+    from hbim.clouds import ReadOptions, check_output, read_scan
+
+    output = Path(output)
+    check_output(output)
+    refuse_to_replace([Path(scan), *files_of(source, target, overrides)], [output])
+    source, target = source and load_taxonomy(source), load_taxonomy(target)
+    points = read_scan(scan, options or ReadOptions())
+    known = source or points.taxonomy
+    if not isinstance(known, Taxonomy):
+        raise HbimError(f"{scan} does not say which taxonomy its labels are in. Name it with --from.")
+    field = label_field or _label_field(points, known)
+    _write_mapped(points, field, known, target, output, tier, _read(overrides, known, target))
+    return output
+
+
+def map_run(
+    run: PathLike,
+    target: Named,
+    output: PathLike,
+    *,
+    source: Named | None = None,
+    tier: int | None = None,
+    overrides: PathLike | None = None,
+) -> Path:
+    """Write a finished run into another folder under the target, without fitting again. GlobalIds stay.
+
+    >>> map_run("church", "uniclass", "church-uniclass")  # doctest: +SKIP
+    """
+    from hbim.clouds import read_scan
+    from hbim.export.attributes import FILE_NAME as ATTRIBUTES
+    from hbim.export.attributes import with_attributes
+    from hbim.export.site_file import FILE_NAME as SITE
+    from hbim.export.site_file import read_site, write_site
+    from hbim.pipeline.exporting import LABELLED, export
+    from hbim.taxonomy.sites import map_site
+
+    run, output = Path(run), Path(output)
+    refuse_to_replace([run], [output])
+    if output.suffix.casefold() in (".ifc", ".ttl", ".laz", ".las", ".json"):
+        raise HbimError(f"A run is mapped into a folder. For one file, use `hbim export {run} --taxonomy T -o FILE`.")
+    site = with_attributes(read_site(run), run)
+    own, target = Taxonomy.from_data(site.taxonomy), load_taxonomy(target)
+    if source is not None and load_taxonomy(source).classes != own.classes:
+        raise HbimError(f"The run {run} was made under the taxonomy {own.name}. Leave out --from.")
+    stated = _read(overrides, own, target)
+    with staged_folder(output) as staged:
+        write_site(map_site(site, target, tier=tier, overrides=stated), staged / SITE)
+        # What the user has already recorded in the output folder outranks the source's table.
+        table = next((path for path in (output / ATTRIBUTES, run / ATTRIBUTES) if path.exists()), None)
+        if table:
+            shutil.copyfile(table, staged / ATTRIBUTES)
+        if (run / LABELLED).exists():
+            _write_mapped(read_scan(run / LABELLED), "class_id", own, target, staged / LABELLED, tier, stated)
+        for name in ("model.ifc", "graph.ttl", "report.html"):
+            export(staged, staged / name)
+    return output
+
+
+def _read(overrides: PathLike | None, source: Taxonomy, target: Taxonomy) -> Overrides | None:
+    if overrides is None:
+        return None
+    from hbim.taxonomy.sssom import read_overrides
+
+    return read_overrides(Path(overrides), source, target)
+
+
+def _label_field(scan: "Scan", source: Taxonomy) -> str:
+    """The usual field, but not a `class_id` that the file says is in some other taxonomy."""
+    is_other = scan.taxonomy is not None and scan.taxonomy.classes != source.classes
+    if scan.has_field("class_id") and scan.taxonomy is not None and not is_other:
+        return "class_id"
+    usual = [name for name in source.usual_fields if scan.has_field(name) and not (is_other and name == "class_id")]
+    if not usual and scan.taxonomy and is_other:
+        raise HbimError(
+            f"The class_id of {scan.name} is in {scan.taxonomy.name}, not {source.name}. "
+            "Leave out --from, or name another field with --label-field."
+        )
+    return usual[0] if usual else source.usual_fields[-1]
+
+
+def _write_mapped(
+    scan: "Scan", field: str, source: Taxonomy, target: Taxonomy, path: Path, tier: int | None, stated: Overrides | None
+) -> None:
+    from hbim.clouds import write_scan
+    from hbim.taxonomy import hub, map_ids
+    from hbim.taxonomy.points import map_labelled_ids
+
+    ids = scan.labels(field, source)
+    if field == "class_id" and scan.has_field("concept_id"):
+        mapped = map_labelled_ids(ids, scan.labels("concept_id", hub()), source, target, tier, stated)
+    else:
+        mapped = map_ids(ids, source, target, tier=tier, overrides=stated)
+    write_scan(scan, path, {"class_id": mapped}, taxonomy=target)

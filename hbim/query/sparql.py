@@ -1,0 +1,76 @@
+"""Run a query, after making sure that it names nothing that cannot exist."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+from pyoxigraph import NamedNode, QueryBoolean, QueryTriples, Store
+
+from hbim.core.errors import HbimError
+from hbim.query.results import Result
+from hbim.query.syntax import PREFIXED_NAME, declared_prefixes, without_texts
+from hbim.taxonomy import built_in_names, load_taxonomy
+from hbim.taxonomy.building import UNICLASS_CODE
+from hbim.taxonomy.names import nearest
+from hbim.taxonomy.ontology import DATA, uniclass_titles
+from hbim.taxonomy.turtle import PREFIXES, class_terms
+
+
+def run_query(store: Store, sparql: str) -> Result:
+    """Answer a query that `check_syntax` has passed."""
+    schemes = store.quads_for_pattern(None, NamedNode(PREFIXES["hbim"] + "taxonomy"), None)
+    own = next((f"{quad.object.value}#" for quad in schemes), "urn:hbim:taxonomy:heritage#")  # type: ignore[union-attr]
+    prefixes = PREFIXES | {"my": own}
+    _check_names(store, sparql, prefixes)
+    try:
+        answer: Any = store.query(
+            sparql, prefixes=prefixes, use_default_graph_as_union=bool(list(store.named_graphs()))
+        )
+        if isinstance(answer, QueryBoolean):
+            return Result(prefixes, boolean=bool(answer))
+        if isinstance(answer, QueryTriples):
+            triples = list(dict.fromkeys(tuple(triple) for triple in answer))
+            return Result(prefixes, ("subject", "predicate", "object"), triples, is_graph=True)
+        return Result(prefixes, tuple(each.value for each in answer.variables), [tuple(row) for row in answer])
+    except (SyntaxError, RuntimeError, ValueError) as error:
+        raise HbimError(f"The query cannot be run: {error}.") from error
+
+
+def _check_names(store: Store, sparql: str, prefixes: Mapping[str, str]) -> None:
+    """A misspelt class would match nothing, and pass for an answer."""
+    redeclared = declared_prefixes(sparql)
+    for prefix, name in PREFIXED_NAME.findall(without_texts(sparql)):
+        if prefix in redeclared or prefix not in _known_names() or name in _known_names()[prefix]:
+            continue
+        node = NamedNode(prefixes[prefix] + name)
+        patterns = (node, None, None), (None, node, None), (None, None, node)
+        if any(next(store.quads_for_pattern(*pattern), None) for pattern in patterns):
+            continue
+        if prefix == "uniclass" and UNICLASS_CODE.fullmatch(name) and not name.startswith("EF"):
+            continue  # hbim ships only a few of the codes of the other tables.
+        known = _known_names()[prefix]
+        if prefix == "my":
+            known = _own_classes(store, prefixes["my"])
+        labels = {uniclass_titles().get(each, each): each for each in known} | {each: each for each in known}
+        close = dict.fromkeys(f"{prefix}:{labels[label]}" for label in nearest(unquote(name), labels))
+        remedy = f"The nearest are: {', '.join(close)}." if close else "This graph has no taxonomy of your own."
+        raise HbimError(f"The query names {prefix}:{name}, which does not exist. {remedy}")
+
+
+def _own_classes(store: Store, namespace: str) -> set[str]:
+    members = store.quads_for_pattern(None, NamedNode(PREFIXES["skos"] + "inScheme"), NamedNode(namespace[:-1]))
+    iris: list[str] = [quad.subject.value for quad in members]  # type: ignore[union-attr]
+    return {iri.removeprefix(namespace) for iri in iris if iri.startswith(namespace)}
+
+
+@cache
+def _known_names() -> Mapping[str, set[str]]:
+    vocabulary = (DATA / "ontology" / "vocabulary.ttl").read_text(encoding="utf-8")
+    terms = re.findall(r"(?m)^hbim:\w+", vocabulary)
+    terms += [term for name in built_in_names() for term in class_terms(load_taxonomy(name)).values()]
+    known: dict[str, set[str]] = {"my": set()}
+    for prefix, _, name in (term.partition(":") for term in terms):
+        known.setdefault(prefix, set()).add(name)
+    return known

@@ -1,0 +1,88 @@
+"""What is done to a run after it has finished: joining the user's knowledge, and mapping it."""
+
+import ifcopenshell
+import laspy
+import pytest
+from ifcopenshell.util.element import get_psets
+
+from hbim.core.errors import HbimError
+from hbim.export.attributes import with_attributes
+from hbim.pipeline.annotating import annotate
+from hbim.pipeline.exporting import export
+from hbim.pipeline.mapping import map_run
+from hbim.pipeline.querying import query
+from tests.export.sites import changed
+
+
+def known(site):
+    return {element.name: dict(element.attributes) for element in site.elements if element.attributes}
+
+
+def annotated(run, text):
+    (run.parent / "survey.csv").write_text(text, encoding="utf-8")
+    return annotate(run, run.parent / "survey.csv")
+
+
+def test_a_table_joins_the_model_and_the_graph_and_outlives_an_export(run, site, tmp_path):
+    door = site.elements[4].global_id
+    annotated(
+        run, f"Condition survey\nGlobalId;Name;Material;Date;Notes\n{door};;chêne;1780;=see log\n;wall 2;tufa;;\n"
+    )
+    rows = query(run, "SELECT ?m ?notes { ?e a hbim:Door ; user:material ?m ; user:notes ?notes }").records()
+    assert rows == [{"m": "chêne", "notes": "=see log"}]
+    assert ",'=see log" in (run / "attributes.csv").read_text(encoding="utf-8")
+    for path in (run / "model.ifc", export(run, tmp_path / "again.ifc", schema="IFC2X3")):
+        model = ifcopenshell.open(path)
+        values = get_psets(model.by_guid(door))["hbim_Attributes"]
+        assert (values["material"], values["date"], values["notes"]) == ("chêne", "1780", "=see log")
+
+
+def test_a_second_table_adds_to_the_first(run):
+    annotated(run, "name,material,condition\nWall 1,tufa,fair\nWall 2,brick,\n")
+    site = annotated(run, "name,Condition,material,Phase\nWall 1,poor,,II\n")
+    assert known(site) == {
+        "Wall 1": {"material": "tufa", "condition": "poor", "Phase": "II"},
+        "Wall 2": {"material": "brick"},
+    }
+
+
+def test_knowledge_follows_the_global_id_into_a_new_run(run, site, caplog):
+    annotated(run, "name,material\nWall 1,tufa\nWall 2,brick\n")
+    renumbered = changed(changed(site, "Wall 2", global_id="0" * 22), "Wall 1", name="Wall 9")
+    assert known(with_attributes(renumbered, run)) == {"Wall 9": {"material": "tufa"}}
+    assert "does not have: Wall 2" in caplog.text
+
+
+def test_stray_rows_are_named_and_kept(run, caplog):
+    assert known(annotated(run, "name,material\nWall 1,tufa\nWal 2,brick\n")) == {"Wall 1": {"material": "tufa"}}
+    assert "line 3: no element is called 'Wal 2'; the nearest are Wall 2" in caplog.text
+    annotate(run)
+    assert ",Wal 2,brick" in (run / "attributes.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,material\nTower,tufa\n", "No row of"),
+        ("name,material\nWall 1,tufa\nwall 1,brick\n", "line 3: Wall 1 has the material 'tufa' above"),
+        ("wall,material\n1,tufa\n", "no header row"),
+    ],
+)
+def test_a_table_that_cannot_be_joined_changes_nothing(run, text, message):
+    before = {path: path.read_bytes() for path in run.iterdir()}
+    with pytest.raises(HbimError, match=message):
+        annotated(run, text)
+    assert {path: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_a_run_is_mapped_by_its_concepts(run, tmp_path):
+    annotated(run, "name,material\nColumn 1,oak\n")
+    mapped = map_run(run, "rw-mapcd", tmp_path / "mapped")
+    sparql = 'SELECT ?id ?class { ?e user:material "oak" ; hbim:globalId ?id ; hbim:className ?class }'
+    [before], [after] = query(run, sparql).records(), query(mapped, sparql).records()
+    assert (before["class"], after) == ("Superstructure", {"id": before["id"], "class": "Pillar"})
+    points = laspy.read(mapped / "labelled.laz")
+    assert set(points.class_id[points.concept_id == 5]) == {8}
+    assert {path.name for path in mapped.iterdir()} == {path.name for path in run.iterdir()} | {"report.html"}
+    with pytest.raises(HbimError, match="never changed"):
+        map_run(run, "rw-mapcd", run)
