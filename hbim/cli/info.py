@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hbim import pipeline
+from hbim.cli.options import AsJson
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.clouds.options import ReadOptions
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def command(
     scans: Scans,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     label_field: Annotated[
         str | None, typer.Option(metavar="F", help="Count the classes in this field. Default: any named like labels.")
     ] = None,

@@ -99,7 +99,7 @@ def reproject(xyz: Floats, source: CRS, target: CRS) -> Floats:
     in_3d = source.is_geocentric or target.is_geocentric or min(len(source.axis_info), len(target.axis_info)) > 2
     try:
         ends = (source.to_3d(), target.to_3d()) if in_3d else (source.to_2d(), target.to_2d())
-        x, y, z = Transformer.from_crs(*ends, always_xy=True).transform(*xyz.T)
+        x, y, z = Transformer.from_crs(*ends, always_xy=True).transform(xyz[:, 0], xyz[:, 1], xyz[:, 2])
     except ProjError as error:
         raise HbimError(
             f"There is no known way from {source.name} to {target.name}. Export the scans in one projected CRS."

@@ -80,8 +80,8 @@ def _ids(values: Array, part: Part, field: str, taxonomy: "Taxonomy") -> Array:
         values = np.where(np.isnan(values), np.float32(taxonomy.unlabelled_id), values)
         if len(fractions := values[values != np.rint(values)]):
             raise HbimError(
-                f"{where} holds fractions, such as {_examples(fractions)}, at {len(fractions):,} of its points. Class ids "
-                "are whole numbers: relabel those points, or name another field with --label-field."
+                f"{where} holds fractions, such as {_examples(fractions)}, at {len(fractions):,} of its points. "
+                "Class ids are whole numbers: relabel those points, or name another field with --label-field."
             )
     if not np.can_cast(values.dtype, np.uint16) and len(outside := values[(values < 0) | (values > 65535)]):
         raise HbimError(

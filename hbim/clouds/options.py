@@ -71,7 +71,7 @@ def _unit_m(text: str) -> float:
     except ValueError:
         pass
     raise HbimError(
-        f"The unit {text!r} is unknown. Give --units one of {', '.join(UNITS_M)}, or the metres in one unit, as in 0.25."
+        f"The unit {text!r} is unknown. Give --units one of {', '.join(UNITS_M)}, or the metres in a unit, like 0.25."
     )
 
 

@@ -49,7 +49,8 @@ class Part:
 
     `units_m` (plan, height) and `up` are set only where the file or its format says. `stations` holds scanner
     positions. `colour_top` is the value of full brightness where the file states it. `invalid` counts the records
-    left out. A mesh has `surfaces`, and its vertices as points until it is sampled.
+    left out. A mesh has `surfaces`, and its vertices as points until it is sampled. `taxonomy_json`
+    is the taxonomy of `class_id` in a file that hbim labelled.
     """
 
     path: Path | None
@@ -64,6 +65,7 @@ class Part:
     colour_top: float | None = None
     invalid: int = 0
     surfaces: tuple[Surface, ...] = ()
+    taxonomy_json: bytes = b""
 
     def __len__(self) -> int:
         return len(self.axes[0])

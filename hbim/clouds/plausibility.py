@@ -68,6 +68,7 @@ def _size_fault(cloud: Cloud, size_m: Floats) -> str | None:
         if height_m > min(1000, 0.4 * length_m) or spacing_m(cloud.xyz_m) > 1:
             return (
                 "too large for a building in metres. Pass --units mm (or cm, in, ft), "
-                f"{'--up y if it lies on its side, ' * bool(size_m[1] < _TALLEST_SPIRE_M < height_m)}or --units m if it really is this large."
+                + ("--up y if it lies on its side, " if size_m[1] < _TALLEST_SPIRE_M < height_m else "")
+                + "or --units m if it really is this large."
             )
     return None

@@ -1,5 +1,6 @@
 """A survey as it was delivered: one or more files, with every field."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -68,6 +69,23 @@ class Scan:
     @property
     def has_colour(self) -> bool:
         return any(part.brightest for part in self.parts)
+
+    @property
+    def taxonomy_json(self) -> bytes:
+        stored = {part.taxonomy_json for part in self.parts}
+        return stored.pop() if len(stored) == 1 else b""
+
+    @cached_property
+    def taxonomy(self) -> "Taxonomy | None":
+        """The taxonomy of `class_id`, where every file carries the same one."""
+        if not self.taxonomy_json:
+            return None
+        from hbim.taxonomy import Taxonomy
+
+        try:
+            return Taxonomy.from_data(json.loads(self.taxonomy_json))
+        except (ValueError, LookupError, TypeError) as error:
+            raise HbimError(f"The taxonomy stored in {self.name} is damaged. Label the scan again.") from error
 
     @cached_property
     def field_names(self) -> list[str]:

@@ -76,6 +76,12 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
         labels = {label_field: scan.labels(label_field, taxonomy)}
     else:
         labels = {name: scan.field(name) for name in ([label_field] if label_field else label_fields(scan))}
+    # A labelled file says what its class_id means, whatever the taxonomy of the other fields.
+    own = {"class_id": scan.taxonomy} if scan.taxonomy else {}
+    classes = {
+        name: _counts(values, taxonomy if label_field and taxonomy else own.get(name, taxonomy))
+        for name, values in labels.items()
+    }
     low, high = scan.bounds().tolist()
     return ScanInfo(
         files=[str(path) for path in scan.paths],
@@ -96,7 +102,7 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
         faces=sum(len(surface.faces) for part in scan.parts for surface in part.surfaces),
         stations=scan.stations.tolist(),
         fields=scan.field_names,
-        classes={name: counts for name, values in labels.items() if (counts := _counts(values, taxonomy))},
+        classes={name: counts for name, counts in classes.items() if counts},
         overlaps=overlaps,
         doubts=[doubt.message for doubt in doubts(scan, cloud)],
     )

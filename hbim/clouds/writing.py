@@ -1,9 +1,12 @@
 """A `Scan` out, in the format of the file's suffix."""
 
 import importlib
+import json
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +17,9 @@ from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
 from hbim.core.progress import step
+
+if TYPE_CHECKING:
+    from hbim.taxonomy import Taxonomy
 
 log = logging.getLogger(__name__)
 _WRITERS = {
@@ -36,11 +42,16 @@ def check_output(path: PathLike) -> None:
 
 
 def write_scan(
-    scan: Scan, path: PathLike, added: Mapping[str, Array] | None = None, classification: Ints | None = None
+    scan: Scan,
+    path: PathLike,
+    added: Mapping[str, Array] | None = None,
+    classification: Ints | None = None,
+    taxonomy: "Taxonomy | None" = None,
 ) -> None:
     """Write every point in order, with its fields and the CRS, whole or not at all.
 
     `added` holds more fields, which replace any of the same name. `classification` fills LAS's standard field.
+    `taxonomy` is that of `class_id`; LAS and LAZ store it for `Scan.taxonomy`.
 
     >>> write_scan(read_scan("church.e57"), "church.laz", {"class_id": class_ids})
     """
@@ -55,6 +66,9 @@ def write_scan(
     for name, values in added.items():
         if len(values) != len(scan):
             raise HbimError(f"The field {name!r} has {len(values):,} values for {len(scan):,} points. Give one each.")
+    if taxonomy or "class_id" in added:
+        stored = json.dumps(taxonomy.to_data(), separators=(",", ":")).encode() if taxonomy else b""
+        scan = replace(scan, parts=tuple(replace(part, taxonomy_json=stored) for part in scan.parts))
     writer = importlib.import_module(f"hbim.clouds.formats.{_WRITERS[path.suffix.lower()]}")
     with step(f"Writing {path.name}"), staged_file(path) as staged:
         writer.write(scan, staged, added)

@@ -23,7 +23,8 @@ from tests.clouds import samples
 WORDS = (
     b'0 1 -1 3 255 65536 4294967295 99999999999999999999 1e308 1e-320 nan inf -inf . , ; " // # x rgb _ NA list float '
     b"double uchar int8 face vertex element property ascii binary binary_compressed F U \xff \x00 \xc2\xb2 \xef\xbb\xbf"
-).split(b" ") + [b"", b" ", b"\t", b"\n", b"\r", b"\r\n"]
+).split(b" ")
+WORDS += [b"", b" ", b"\t", b"\n", b"\r", b"\r\n"]
 
 
 def seeds(kind, folder):

@@ -65,3 +65,13 @@ def test_a_file_without_the_field_is_unlabelled(tmp_path, caplog):
     write_scan(scan_from_arrays(np.eye(3)), tmp_path / "b.laz")
     assert read_scan(tmp_path).labels("label", load_taxonomy("arch")).tolist() == [0, 1, 2, 65535, 65535, 65535]
     assert "b.laz has no field" in caplog.text
+
+
+def test_a_labelled_file_carries_its_taxonomy_until_its_ids_are_replaced(tmp_path):
+    scan = read_scan(samples.las(tmp_path / "a.las", np.eye(3), 3, "1.2"))
+    ids = {"class_id": np.uint16([1, 2, 3])}
+    for number, taxonomy in enumerate((HUB, load_taxonomy("arch"), None)):
+        write_scan(scan, tmp_path / f"{number}.laz", ids, taxonomy=taxonomy)
+        write_scan(read_scan(tmp_path / f"{number}.laz"), tmp_path / f"{number}.las")
+        scan = read_scan(tmp_path / f"{number}.las")
+        assert (scan.taxonomy and scan.taxonomy.classes) == (taxonomy and taxonomy.classes)

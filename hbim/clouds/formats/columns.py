@@ -46,7 +46,7 @@ def guessed_names(columns: list[Array], is_pts: bool) -> list[str]:
 def _is_label(values: Array) -> bool:
     """Few values, nearly all whole; the odd fraction is left for the reader of labels to report."""
     whole = values[(values == np.rint(values)) & (values >= 0)]
-    return len(whole) >= 0.9 * np.count_nonzero(~np.isnan(values)) and len(np.unique(whole)) <= _MOST_CLASSES
+    return len(whole) >= 0.9 * len(values[~np.isnan(values)]) and len(np.unique(whole)) <= _MOST_CLASSES
 
 
 def _colour(triples: dict[int, Array], is_pts: bool) -> int | None:

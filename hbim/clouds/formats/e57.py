@@ -169,7 +169,8 @@ def _structure(image: Any, values: Mapping[str, Any], node: Any = None) -> Any:
 
 def _write_station(image: Any, scans: Any, part: Part, fields: dict[str, Array]) -> None:
     station = part.stations[0] if len(part.stations) == 1 else np.zeros(3)
-    columns, prototype = {}, {}
+    columns: dict[str, Array] = {}
+    prototype = {}
     for name, values in (dict(zip(AXES, (part.xyz() - station).T)) | fields).items():
         name = _E57_NAMES.get(name) or "hbim:" + re.sub(r"[^\w.-]|^(?=[\d.-])", "_", name, flags=re.A)
         name += "_" * (name in columns) * len(columns)

@@ -19,6 +19,7 @@ from hbim.clouds.part import FARTHEST, Part, Rows, damaged, too_few
 from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
 
+TAXONOMY_RECORD = ("hbim", 1)
 _GEOTIFF_UNITS_M = {9001: UNITS_M["m"], 9002: UNITS_M["ft"], 9003: UNITS_M["us-ft"]}
 
 
@@ -37,7 +38,7 @@ class LasFields(Mapping[str, Array]):
         return len(list(iter(self)))
 
     def __contains__(self, name: object) -> bool:
-        return name in iter(self)
+        return name in list(iter(self))
 
     def __getitem__(self, name: str) -> Array:
         header = self.header
@@ -65,7 +66,8 @@ def read(path: Path) -> Iterator[Part]:
     crs, units_m = _reference(header, path)
     axes = records["X"], records["Y"], records["Z"]
     scale, offset = tuple(header.scales.tolist()), tuple(header.offsets.tolist())
-    yield Part(path, axes, LasFields(header, records, crs), scale, offset, crs, units_m)
+    stored = b"".join(one.record_data for one in header.vlrs if (one.user_id, one.record_id) == TAXONOMY_RECORD)
+    yield Part(path, axes, LasFields(header, records, crs), scale, offset, crs, units_m, taxonomy_json=stored)
 
 
 def _header(file: BinaryIO, path: Path) -> laspy.LasHeader:

@@ -14,6 +14,7 @@ from hbim.clouds.part import Part, damaged, part_from_columns, too_few
 from hbim.core.arrays import Array
 
 _LZF_MOST_GROWTH = 90  # Three bytes can stand for 264.
+_KINDS = {"F": "f", "I": "i", "U": "u"}
 _MOST_VALUES = 1000
 
 
@@ -25,7 +26,7 @@ def read(path: Path) -> Iterator[Part]:
         names = header.get("FIELDS") or header["COLUMNS"]
         repeats = [count_of(word) for word in header.get("COUNT", ["1"] * len(names))]
         kinds = zip(header["TYPE"], header["SIZE"], names, strict=True)
-        types = [np.dtype(f"<{dict(F='f', I='i', U='u')[kind.upper()]}{int(size)}") for kind, size, _ in kinds]
+        types = [np.dtype(f"<{_KINDS[kind.upper()]}{int(size)}") for kind, size, _ in kinds]
         if len(repeats) != len(names) or not all(repeats) or sum(repeats) > _MOST_VALUES:
             raise ValueError(f"COUNT must give each field a value, up to {_MOST_VALUES} in all")
         if "POINTS" in header:
@@ -36,7 +37,7 @@ def read(path: Path) -> Iterator[Part]:
         columns = _columns(path, start, header["DATA"][0].lower(), count, types, repeats)
     except (ValueError, LookupError, TypeError, struct.error) as error:
         raise damaged(path, f"its header does not describe its data ({str(error)[:100]})") from error
-    fields = {}
+    fields: dict[str, Array] = {}
     for name, own, kind, values in zip(standard_names(names), names, types, columns):
         if own.lower() in ("rgb", "rgba") and kind.itemsize == 4 and values.ndim == 1:
             fields |= _unpacked(values, kind)

@@ -108,8 +108,8 @@ def _polygons(path: Path, start: int, element: _Element, is_text: bool) -> tuple
         if len(lines) < element.count:
             raise ValueError(f"it ends within {element.name}")
         end = len(data) - len(rest) + 1
-        skipped = next((n for n, (name, _) in enumerate(element.properties) if name.startswith("vertex_ind")), None)
-        for words in map(bytes.split, lines if skipped is not None else ()):
+        skipped = next((n for n, (name, _) in enumerate(element.properties) if name.startswith("vertex_ind")), -1)
+        for words in map(bytes.split, lines if skipped >= 0 else ()):
             corners = int(words[skipped])
             polygons.setdefault(corners, []).append([int(word) for word in words[skipped + 1 :][:corners]])
     else:
@@ -126,7 +126,8 @@ def _packed_polygons(data: bytes, element: _Element, polygons: dict[int, list]) 
     """Walk the rows one by one, unless all have the lengths of the first and can be taken at once."""
     end = 0
     for row in range(element.count):
-        layout, lengths, indices = [], {}, None
+        layout: list[tuple[str, np.dtype, tuple[int, ...]]] = []
+        lengths, indices = {}, None
         for name, kinds in element.properties:
             length = 1
             if len(kinds) == 2:

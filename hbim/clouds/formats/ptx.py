@@ -19,7 +19,7 @@ def read(path: Path) -> Iterator[Part]:
     data = mapped(path)
     start = 3 if data[:3] == b"\xef\xbb\xbf" else 0
     while data[start : start + 4096].strip():
-        lines = []
+        lines: list[list[str]] = []
         while len(lines) < 10 and (line := _LINE.match(data[start : start + 4096])):
             lines.append(line[1].decode(errors="replace").split())
             start += line.end()

@@ -5,6 +5,7 @@ import mmap
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -76,9 +77,9 @@ def read_table(data: mmap.mmap, start: int, stop: int, layout: Layout, path: Pat
             raise HbimError(f"Line {line:,} of {path} {error.fault}. Correct or remove that line.") from error
         return [[values] for values in columns], claimed
 
-    blocks = thread_map(parse, zip(cuts, cuts[1:]))
+    blocks = thread_map(parse, pairwise(cuts))
     pieces = ([piece for columns, _ in blocks for piece in columns[n]] for n in range(len(layout.kinds)))
-    return thread_map(lambda arrays: np.concatenate(arrays or [[]]), pieces), sum(count for _, count in blocks)
+    return thread_map(lambda arrays: np.concatenate(arrays or [np.empty(0)]), pieces), sum(count for _, count in blocks)
 
 
 def _single_spaced(text: pa.Buffer) -> pa.Buffer:
