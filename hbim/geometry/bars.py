@@ -27,14 +27,36 @@ def find_bars(xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, g
     whatever stays in the same place all along that line, which a member that only crosses it does not.
     """
     xyz_m = np.ascontiguousarray(xyz_m, np.float64)
-    is_free, is_tried, bars = np.ones(len(xyz_m), bool), np.zeros(len(xyz_m), bool), []
-    for seed in np.random.default_rng(0).permutation(len(xyz_m))[::3].tolist():
-        if is_free[seed] and not is_tried[seed]:
-            rows, direction = _follow(xyz_m, is_free, is_tried, seed, grain_m, look_m, shortest_m, gap_m)
-            if len(rows):
-                is_free[rows] = False
-                bars.append(Bar(rows, direction))
-    return bars
+    is_free, bars = np.ones(len(xyz_m), bool), []
+    seeds = np.random.default_rng(0).permutation(len(xyz_m))[::3]
+    # Long members go first, so that the stub of one beyond a wall is not taken for a member of its own.
+    for least_m, tried in ((2 * look_m, seeds[: len(seeds) // 6]), (shortest_m, seeds)):
+        is_tried = np.zeros(len(xyz_m), bool)
+        for seed in tried.tolist():
+            if is_free[seed] and not is_tried[seed]:
+                rows, direction = _follow(xyz_m, is_free, is_tried, seed, grain_m, look_m, least_m, gap_m)
+                if len(rows):
+                    is_free[rows] = False
+                    bars.append(Bar(rows, direction))
+    return [_with_ends(bar, xyz_m, is_free, grain_m, 1.5 * gap_m) for bar in bars] if is_free.any() else bars
+
+
+def _with_ends(bar: Bar, xyz_m: Floats, is_free: Mask, grain_m: float, reach_m: float) -> Bar:
+    """The bar with the unclaimed points that lie in line with it, such as its end beyond a wall."""
+    own_m, free = xyz_m[bar.rows], np.flatnonzero(is_free)
+    centre_m = own_m.mean(axis=0)
+    offsets_m = own_m - centre_m, xyz_m[free] - centre_m
+    own_along_m, along_m = (offset_m @ bar.direction for offset_m in offsets_m)
+    own_across_m, across_m = (np.linalg.norm(np.cross(offset_m, bar.direction), axis=1) for offset_m in offsets_m)
+    ends = free[
+        (across_m < own_across_m.max() + grain_m)
+        & (along_m > own_along_m.min() - reach_m)
+        & (along_m < own_along_m.max() + reach_m)
+    ]
+    if len(ends) < 3:
+        return bar
+    is_free[ends] = False
+    return Bar(np.r_[bar.rows, ends], bar.direction)
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
@@ -70,7 +92,8 @@ def _longest_line(near_m: Floats, grain_m: float, look_m: float) -> tuple[float,
 def _section(local_m: Floats, cell_m: float, start_m: float, stop_m: float) -> tuple[float, float, float, float]:
     """The bounds across the member of the cells that are occupied along much of it and joined to the line."""
     bits, counts = np.zeros((_SIDE, _SIDE), np.int64), np.zeros((_SIDE, _SIDE), np.int64)
-    step_m = max((stop_m - start_m) / _STEPS, 4 * cell_m)
+    step_m = 4 * cell_m
+    start_m, stop_m = max(start_m, -_STEPS * step_m / 2), min(stop_m, _STEPS * step_m / 2)
     for k in range(len(local_m)):
         if start_m <= local_m[k, 2] < stop_m:
             i, j = int(local_m[k, 0] / cell_m + _SIDE / 2), int(local_m[k, 1] / cell_m + _SIDE / 2)
@@ -88,7 +111,7 @@ def _section(local_m: Floats, cell_m: float, start_m: float, stop_m: float) -> t
         low_i, high_i, low_j, high_j = min(low_i, here_i), max(high_i, here_i), min(low_j, here_j), max(high_j, here_j)
         for i in range(max(here_i - 2, 0), min(here_i + 3, _SIDE)):
             for j in range(max(here_j - 2, 0), min(here_j + 3, _SIDE)):
-                if counts[i, j] > max(0.35 * most, 1.0):
+                if counts[i, j] > max(0.45 * most, 1.0):
                     counts[i, j], stack[size] = 0, i * _SIDE + j
                     size += 1
     half = _SIDE / 2
@@ -177,4 +200,6 @@ def _follow(
         dx, dy, dz = np.float64(plane[0, 6]), np.float64(plane[0, 7]), np.float64(plane[0, 8])
     direction[0], direction[1], direction[2] = dx, dy, dz
     is_bar = stop_m - start_m >= shortest_m and plane[0, 9] > 1.8 * plane[0, 10]
+    for row in rows[:count]:
+        is_tried[row] = True
     return rows[: count if is_bar else 0].copy(), direction

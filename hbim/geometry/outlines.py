@@ -32,7 +32,8 @@ def polygons_in(geometry: shapely.Geometry, least_m2: float = 0.0) -> list[shape
 
 def offset(geometry: shapely.Geometry, distance_m: float) -> shapely.Geometry:
     """The geometry grown or shrunk, with sharp corners."""
-    return shapely.buffer(geometry, distance_m, join_style="mitre", mitre_limit=3.0)
+    with np.errstate(all="ignore"):  # GEOS divides by zero at a straight vertex, and copes.
+        return shapely.buffer(geometry, distance_m, join_style="mitre", mitre_limit=3.0)
 
 
 def without_slivers(geometry: shapely.Geometry, width_m: float, least_m2: float = 0.0) -> list[shapely.Polygon]:

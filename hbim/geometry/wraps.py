@@ -10,13 +10,17 @@ from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.shapes import Mesh
 from hbim.geometry.rasters import bounds_m
 from hbim.geometry.sheets import sound
+from hbim.geometry.solids import from_manifold, to_manifold
 
 _MOST_CELLS = 3_000_000
 _OCTANTS = list(product((0, 1), repeat=3))
 
 
-def wrapped(xyz_m: Floats, cell_m: float, bridge: bool = True) -> Mesh:
-    """The skin of the cells that hold points, pulled onto those points. `bridge` spans gaps of a cell or two."""
+def wrapped(xyz_m: Floats, cell_m: float, error_m: float, is_soft: bool = False) -> Mesh:
+    """The skin of the cells that hold points, pulled onto those points and simplified by about `error_m`.
+
+    A soft skin spans gaps of a cell or two and is rounded, as suits foliage.
+    """
     low_m, high_m = bounds_m(xyz_m)
     while np.prod((high_m - low_m) / cell_m + 5) > _MOST_CELLS:
         cell_m *= 1.26
@@ -26,7 +30,7 @@ def wrapped(xyz_m: Floats, cell_m: float, bridge: bool = True) -> Mesh:
     index = np.ravel_multi_index(tuple(cells.astype(int).T), shape)
     counts = np.bincount(index, minlength=shape.prod()).reshape(shape)
     is_solid = counts > 0
-    if bridge:
+    if is_soft:
         is_solid = ndimage.minimum_filter(ndimage.maximum_filter(is_solid, 3), 3)
     is_solid = _well_composed(is_solid)
     nodes, quads = np.unique(_skin(is_solid), return_inverse=True)
@@ -38,12 +42,15 @@ def wrapped(xyz_m: Floats, cell_m: float, bridge: bool = True) -> Mesh:
     quads = quads.reshape(-1, 4)
     # Some of the cell is kept so that the two sides of a thin part stay apart.
     vertices = np.where(weights > 0, 0.3 * grid + 0.7 * sums / np.maximum(weights, 1), grid)
+    stiffness = np.where(weights > 0, 0.5 if is_soft else 1.0, 0.0)
     for _ in range(2):
-        sums = np.column_stack(
-            [np.bincount(quads.ravel(), axis[quads[:, (1, 2, 3, 0)]].ravel()) for axis in vertices.T]
-        )
-        vertices = np.where(weights > 0, vertices, sums / np.bincount(quads.ravel())[:, None])
-    return sound(Mesh(low_m + vertices * cell_m, quads[:, (0, 1, 2, 0, 2, 3)].reshape(-1, 3)))
+        ahead = vertices[quads[:, (1, 2, 3, 0)].ravel()]
+        sums = np.column_stack([np.bincount(quads.ravel(), axis) for axis in ahead.T])
+        vertices = stiffness * vertices + (1 - stiffness) * sums / np.bincount(quads.ravel())[:, None]
+    mesh = Mesh(low_m + vertices * cell_m, quads[:, (0, 1, 2, 0, 2, 3)].reshape(-1, 3))
+    # Simplifying removes what is thinner than its tolerance, and thin parts are 0.3 of a cell.
+    light = from_manifold(to_manifold(mesh).simplify(min(error_m, 0.2 * cell_m)))
+    return sound(light if len(light.faces) else mesh)
 
 
 def _well_composed(is_solid: Mask) -> Mask:

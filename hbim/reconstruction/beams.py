@@ -8,7 +8,8 @@ from hbim.core.arrays import Floats, Ints
 from hbim.core.shapes import Cylinder, Extrusion
 from hbim.geometry.bars import find_bars
 from hbim.geometry.circles import fit_tube
-from hbim.geometry.groups import quantile, spread
+from hbim.geometry.clusters import connected_clusters
+from hbim.geometry.groups import quantile, rows_by, spread
 from hbim.geometry.outlines import rectangle_m
 from hbim.geometry.solids import axes_of, to_local, to_site
 from hbim.reconstruction.drafts import UP, Draft, assumed, fits, measured, placed
@@ -29,24 +30,40 @@ class Member:
 
 
 def fit_beams(evidence: Evidence, kind: Kind) -> list[Draft]:
-    """One draft for each member. Its points are found later, by their distance."""
+    """One draft for each straight member, and one for each curved brace or bracket that is left."""
     drafts = []
-    for cluster in evidence.clusters(kind, 0.5, 0.05):
-        for member in members_in(cluster.xyz_m, evidence.grain_m, 1.5, 1.2 if evidence.is_predicted else 0.6, 0.8):
-            shape, own = member.shape, Cluster(kind, cluster.points[:0], cluster.xyz_m[member.rows])
-            if evidence.is_predicted and len(member.rows) * evidence.grain_m**2 < max(0.25, 0.08 * shape.depth_m):
-                continue
-            draft = Draft(kind, [shape]) if fits(member.offsets_m, kind) else as_found(evidence, own)
-            draft.axis_m = to_site(shape.placement, np.outer((0, shape.depth_m), UP))
-            slope_deg = np.degrees(np.arcsin(min(abs(shape.placement.z_axis[2]), 1.0)))
-            draft.dimensions = measured(length_m=shape.depth_m, slope_deg=slope_deg)
-            if isinstance(shape, Cylinder):
-                draft.dimensions |= measured(radius_m=shape.radius_m)
-            else:
-                width_m, height_m = np.ptp(shape.outline_m, axis=0)
-                draft.dimensions |= measured(width_m=width_m) | {"height_m": assumed(height_m, member.is_whole)}
-            drafts.append(draft)
+    for cluster in evidence.clusters(kind, 0.6, 0.05):
+        members = members_in(cluster.xyz_m, evidence.grain_m, 1.5, 1.2 if evidence.is_predicted else 0.6, 0.8)
+        is_left = np.ones(len(cluster.xyz_m), bool)
+        for member in members:
+            is_left[member.rows] = False
+            if not evidence.is_predicted or len(member.rows) * evidence.grain_m**2 > max(
+                0.25, 0.08 * member.shape.depth_m
+            ):
+                drafts.append(_beam(evidence, cluster.part(member.rows), member))
+        if not evidence.is_predicted and len(left := np.flatnonzero(is_left)):
+            groups = rows_by(connected_clusters(cluster.xyz_m[left], 2 * evidence.grain_m))
+            drafts += [
+                as_found(evidence, cluster.part(left[rows]))
+                for rows in groups
+                if len(rows) * evidence.grain_m**2 > 0.25
+            ]
     return drafts
+
+
+def _beam(evidence: Evidence, cluster: Cluster, member: Member) -> Draft:
+    shape = member.shape
+    is_straight = fits(member.offsets_m, cluster.kind)
+    draft = Draft(cluster.kind, [shape], points=cluster.points) if is_straight else as_found(evidence, cluster)
+    draft.axis_m = to_site(shape.placement, np.outer((0, shape.depth_m), UP))
+    slope_deg = np.degrees(np.arcsin(min(abs(shape.placement.z_axis[2]), 1.0)))
+    draft.dimensions = measured(length_m=shape.depth_m, slope_deg=slope_deg)
+    if isinstance(shape, Cylinder):
+        draft.dimensions |= measured(radius_m=shape.radius_m)
+    else:
+        width_m, height_m = np.ptp(shape.outline_m, axis=0)
+        draft.dimensions |= measured(width_m=width_m) | {"height_m": assumed(height_m, member.is_whole)}
+    return draft
 
 
 def members_in(xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, gap_m: float) -> list[Member]:

@@ -57,7 +57,8 @@ def _stacks(evidence: Evidence, kind: Kind) -> Iterator[Cluster]:
         for run in runs:
             xyz_m = np.concatenate([cluster.xyz_m for cluster in run])
             if len(xyz_m) * evidence.grain_m**2 > (0.6 if evidence.is_predicted else 0.05):
-                yield Cluster(kind, np.concatenate([cluster.points for cluster in run]), xyz_m)
+                points, own = np.concatenate([each.points for each in run]), np.concatenate([each.own for each in run])
+                yield Cluster(kind, points, own, xyz_m)
 
 
 def _is_on_floor(evidence: Evidence, foot_m: Floats) -> bool:

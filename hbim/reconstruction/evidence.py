@@ -34,11 +34,19 @@ class Kind:
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
-    """Rows of the cloud, and their positions without duplicates or needless density."""
+    """`xyz_m` are the positions without duplicates or needless density, and `own` each one's row in the cloud.
+
+    `points` are all the cluster's rows in the cloud, or only `own` for a part, whose others are found by distance.
+    """
 
     kind: Kind
     points: Ints
+    own: Ints
     xyz_m: Floats
+
+    def part(self, rows: Ints) -> "Cluster":
+        """Some of the positions."""
+        return Cluster(self.kind, self.own[rows], self.own[rows], self.xyz_m[rows])
 
 
 class Evidence:
@@ -80,7 +88,7 @@ class Evidence:
         cluster = connected_clusters(xyz_m, max(gap_m, 1.5 * self.spacing_m))
         for thinned, members in zip(rows_by(cluster), rows_by(cluster[voxels.of_member])):
             if len(thinned) >= max(least_m2 / self.grain_m**2, 8):
-                yield Cluster(kind, points[members], xyz_m[thinned])
+                yield Cluster(kind, points[members], points[voxels.first[thinned]], xyz_m[thinned])
 
     def sample_clusters(self, samples: Ints, gap_m: float, least_m2: float) -> list[Ints]:
         """The samples in clusters, each with at least `least_m2` of surface."""

@@ -8,6 +8,7 @@ from hbim.core.shapes import Extrusion, Placement, Shape
 from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.groups import median, quantile, rows_by
 from hbim.geometry.outlines import extruded, offset, without_slivers
+from hbim.geometry.rasters import Raster, closed, without_holes
 from hbim.geometry.solids import to_site
 from hbim.reconstruction.drafts import Draft, assumed, measured, vector
 from hbim.reconstruction.evidence import Evidence, Kind
@@ -29,7 +30,7 @@ def _joinery(evidence: Evidence, opening: Opening, kind: Kind) -> Draft:
     is_inside = shapely.contains_xy(offset(profile.polygon, 0.02), *opening.local_m[:, :2].T)
     leaves, set_m = _open_leaves(evidence, opening) if kind.shape == "door" else ([], np.ones(len(is_inside), bool))
     set_m = opening.local_m[set_m & is_inside & is_in_wall(plate, opening.local_m)]
-    is_seen = len(set_m) * evidence.grain_m**2 > 0.05 * width_m * height_m
+    is_seen = len(set_m) * evidence.grain_m**2 > 0.05 * width_m * height_m and np.ptp(set_m[:, 1]) > 0.6 * height_m
     front_m, back_m = quantile(set_m[:, 2], 0.03, 0.97) if is_seen else (wall_m / 2, wall_m / 2)
     middle_m, depth_m = (front_m + back_m) / 2, max(back_m - front_m, _FRAME_M)
 
@@ -43,9 +44,7 @@ def _joinery(evidence: Evidence, opening: Opening, kind: Kind) -> Draft:
         inner = inner | shapely.box(_FRAME_M, -0.1, width_m - _FRAME_M, 2 * _FRAME_M)
     placement = frame_at(middle_m - depth_m / 2)
     shapes: list[Shape] = [extruded(polygon, placement, depth_m) for polygon in without_slivers(outer - inner, 0.02)]
-    is_closed = (
-        kind.shape == "window" or (is_seen and not leaves) or len(set_m) * evidence.spacing_m**2 > 0.8 * outer.area
-    )
+    is_closed = kind.shape == "window" or _covered_m2(set_m, evidence.cell_m) > 0.6 * outer.area
     if is_closed:
         panel_m = _LEAF_M if kind.shape == "door" else _GLASS_M
         in_panel_m = set_m[shapely.contains_xy(offset(inner, -0.05), *(set_m[:, :2] - profile.low_m).T), 2]
@@ -63,6 +62,14 @@ def _joinery(evidence: Evidence, opening: Opening, kind: Kind) -> Draft:
     if not leaves:
         draft.form, draft.sizes_m = f"{profile.form} {is_closed}", (width_m, height_m, depth_m, profile.rise_m / 2)
     return draft
+
+
+def _covered_m2(local_m: Floats, cell_m: float) -> float:
+    """The area that the points span, with panes between glazing bars counted in."""
+    if len(local_m) == 0:
+        return 0.0
+    raster = Raster.around(local_m, cell_m)
+    return np.count_nonzero(without_holes(closed(raster.mask(local_m)))) * raster.cell_m**2
 
 
 def _void_m(opening: Opening) -> Floats:

@@ -9,15 +9,16 @@ import shapely
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.shapes import Placement
 from hbim.geometry.groups import median, quantile
-from hbim.geometry.outlines import outline_of
-from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
+from hbim.geometry.outlines import NO_LINES, outline_of
+from hbim.geometry.rasters import Raster, bounds_m, closed, from_nearest, grown, opened
 from hbim.geometry.solids import axes_of, to_local, to_site
 from hbim.reconstruction.drafts import UP, Draft, placed
 from hbim.reconstruction.evidence import UNLABELLED, Evidence
 from hbim.reconstruction.faces import Face, Faces
-from hbim.reconstruction.gaps import read_gaps
+from hbim.reconstruction.gaps import View, read_gaps
 
 _TRIM_DEPTH_M = 0.25
+_GLIMPSE_M = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,8 @@ class Plating:
         self.evidence, self.faces = evidence, faces
         self.is_explained = np.zeros(len(evidence.xyz_m), bool)
         self._filled_m = np.zeros(len(evidence.xyz_m), np.float32)  # The depth of solid already behind a sample.
+        # By face, and last for a sample that has none.
+        self._is_scrap = np.array([len(face.samples) < evidence.count_of(0.5) for face in faces.all] + [True])
         self._plate_of: dict[int, Plate] = {}
         self._seams_m: dict[int, list[Floats]] = {}
 
@@ -199,48 +202,92 @@ class Plating:
         enough = sum(weights) * self.evidence.cell_m > 1.5
         return median(np.repeat(depths_m, weights)) if enough else None
 
+    def _one_sided(self, face: Face, placement: Placement, habit: Habit) -> Leaf:
+        if edge_m := self._edge_depth_m(face, placement, habit.thickest_m):
+            return Leaf(edge_m, True)
+        if (known := self._plate_of.get(face.index)) and any(face is back for back in known.leaves[-1].faces):
+            return Leaf(known.leaves[-1].depth_m, False)
+        return Leaf(habit.outdoors_m if face.is_outdoors else habit.indoors_m, False)
+
+    def _within(
+        self, placement: Placement, low_m: Floats, high_m: Floats, front_m: float, back_m: float
+    ) -> tuple[Ints, Floats]:
+        box_m = np.array([(*low_m, front_m), (*high_m, back_m)])
+        return self.evidence.lattice.within(np.array(placement.origin_m), axes_of(placement), *box_m)
+
+    def _glimpses_m(self, face: Face, placement: Placement, both_m: Floats, depth_m: float) -> Floats:
+        """Scattered samples that carry a wall on where the scanner barely saw it, or the edges of a slab."""
+        (low_m, high_m), is_wall = bounds_m(both_m[:, :2]), face.kind.shape == "wall"
+        if not is_wall and face.kind.shape != "slab":
+            return both_m[:0]
+        margin_m = _GLIMPSE_M if is_wall else 0.7
+        rows, local_m = self._within(
+            placement, low_m - margin_m, high_m + margin_m, *((-0.03, 0.03) if is_wall else (0.02, depth_m))
+        )
+        is_free = (self.evidence.kind[rows] == face.kind.index) & ~self.is_explained[rows]
+        rows, local_m = rows[is_free], local_m[is_free]
+        facing, of_sample = np.abs(self.evidence.normals[rows] @ face.normal), self.faces.of_sample[rows]
+        is_glimpse = (
+            self._is_scrap[of_sample] & ((facing == 0) | (facing > 0.9))
+            if is_wall
+            else (facing < 0.3) & (of_sample >= 0)
+        )
+        if is_wall:
+            is_glimpse &= np.count_nonzero(self.evidence.links[rows] >= 0, axis=1) <= 8
+        return local_m[is_glimpse]
+
+    def _crossings_m(self, placement: Placement, others: Ints, others_m: Floats) -> Floats:
+        """The lines in which the broad faces about a plate would cross it, whether or not they were seen to."""
+        of_sample, lines_m = self.faces.of_sample[others], [NO_LINES]
+        indices, counts = np.unique(of_sample[~self._is_scrap[of_sample]], return_counts=True)
+        for index in indices[counts >= 8]:
+            normal, own_m = axes_of(placement) @ self.faces.all[index].normal, others_m[of_sample == index]
+            if (sine := np.hypot(*normal[:2])) > 0.5:
+                across = normal[:2] / sine
+                along, at_m = np.array([-across[1], across[0]]), median(own_m @ normal) / sine
+                on_m = own_m[:, :2] @ along
+                lines_m.append((at_m * across + np.outer((on_m.min(), on_m.max()), along))[None])
+        return np.concatenate(lines_m)
+
     def _plate(self, face: Face, samples: Ints, habit: Habit) -> Plate | None:
-        evidence = self.evidence
+        evidence, is_remnant = self.evidence, len(samples) < 0.8 * len(face.samples)
         placement, front_m = self._frame(face, samples)
         found = self._leaves(face, samples, placement, habit)
-        leaves = [leaf for leaf, _ in found]
-        if not leaves:
-            edge_m = self._edge_depth_m(face, placement, habit.thickest_m)
-            usual_m = habit.outdoors_m if face.is_outdoors else habit.indoors_m
-            leaves = [Leaf(edge_m or usual_m, edge_m is not None)]
+        leaves = [leaf for leaf, _ in found] or [self._one_sided(face, placement, habit)]
+        own_faces = [face, *(back for leaf in leaves for back in leaf.faces)]
         both_m = np.concatenate([front_m, *(leaf.back_m for leaf in leaves)])
-        raster = Raster.around(both_m, evidence.cell_m, 3)
+        glimpses_m = self._glimpses_m(face, placement, both_m, leaves[-1].depth_m)
+        raster = Raster.around(np.concatenate([both_m, glimpses_m]), evidence.cell_m, 3)
         seen = closed(raster.mask(both_m))
-        if len(samples) < len(face.samples):
+        if is_remnant:
             seen = opened(seen)  # What an earlier plate left of this face includes strips along its edges.
         if np.count_nonzero(seen) * raster.cell_m**2 < 0.5:
             return None
-        lines_m = self._lines_m(placement, [face, *(back for leaf in leaves for back in leaf.faces)])
-        depth_m = self._share_out(raster, leaves, lines_m)
         slack_m = face.kind.tolerance_m + quantile(np.abs(front_m[:, 2]), 0.98)[0]
-        box_m = (*raster.low_m, -slack_m), (*raster.high_m, depth_m.max() + slack_m)
-        near, near_m = evidence.lattice.within(np.array(placement.origin_m), axes_of(placement), *map(np.array, box_m))
-        is_own = np.isin(
-            self.faces.of_sample[near], [face.index, *(back.index for leaf in leaves for back in leaf.faces)]
+        near, near_m = self._within(
+            placement, raster.low_m, raster.high_m, -slack_m - 0.2, max(leaf.depth_m for leaf in leaves) + slack_m
         )
-        if len(samples) < len(face.samples):
-            taken = closed(raster.mask(near_m[(self.faces.of_sample[near] == face.index) & self.is_explained[near]]), 2)
-        else:
-            taken = np.zeros_like(seen)
+        is_own = np.isin(self.faces.of_sample[near], [each.index for each in own_faces], kind="table")
         others, others_m = near[~is_own], near_m[~is_own]
-        solid, holes = read_gaps(
-            evidence, placement, raster, seen, taken, depth_m, others, others_m, leaves[-1].faces != []
+        lines_m = np.concatenate([self._lines_m(placement, own_faces), self._crossings_m(placement, others, others_m)])
+        others, others_m = others[others_m[:, 2] > -slack_m], others_m[others_m[:, 2] > -slack_m]
+        depth_m = self._share_out(raster, leaves, lines_m)
+        taken = closed(raster.mask(near_m[self.is_explained[near] & (self.faces.of_sample[near] == face.index)]), 2)
+        view = View(
+            placement, raster, seen, raster.mask(glimpses_m), taken, depth_m, others, others_m, bool(leaves[-1].faces)
         )
+        solid, holes = read_gaps(evidence, view)
         outline = outline_of(raster, solid, lines_m, least_m2=0.2)
         if outline.is_empty:
             return None
-        is_inside = raster.at(grown(solid), others_m) & (others_m[:, 2] < raster.at(depth_m, others_m) + slack_m)
+        solid = grown(solid)
+        is_inside = raster.at(solid, others_m) & (others_m[:, 2] < raster.at(depth_m, others_m) + slack_m)
         is_inside &= (evidence.kind[others] == face.kind.index) & ~self.is_explained[others]
-        own = [samples[raster.at(grown(solid), front_m)], others[is_inside]]
+        own = [samples[raster.at(solid, front_m)], others[is_inside]]
         self._filled_m[samples] = raster.at(depth_m, front_m)
         for leaf, far in found:
             self._filled_m[far] = leaf.depth_m
-            own.append(far[raster.at(grown(solid), leaf.back_m[: len(far)])])
+            own.append(far[raster.at(solid, leaf.back_m[: len(far)])])
         hole_outlines = [hole for mask in holes for hole in outline_of(raster, mask, lines_m).geoms]
         return Plate(face, placement, raster, front_m, seen, outline, leaves, np.concatenate(own), hole_outlines)
 
@@ -281,7 +328,8 @@ class Plating:
         through_m = self.faces.depth_m[samples]
         depth_m = min(_TRIM_DEPTH_M, habit.indoors_m, *([median(through_m[through_m > 0])] if through_m.any() else []))
         leaf = Leaf(max(depth_m, 0.02), False)
-        box_m = np.array([(*raster.low_m, -face.kind.tolerance_m), (*raster.high_m, depth_m + face.kind.tolerance_m)])
-        near, near_m = self.evidence.lattice.within(np.array(placement.origin_m), axes_of(placement), *box_m)
+        near, near_m = self._within(
+            placement, raster.low_m, raster.high_m, -face.kind.tolerance_m, depth_m + face.kind.tolerance_m
+        )
         near = near[raster.at(seen, near_m) & (self.evidence.kind[near] == face.kind.index) & ~self.is_explained[near]]
         return Plate(face, placement, raster, front_m, seen, outline, [leaf], np.union1d(samples, near), is_trim=True)

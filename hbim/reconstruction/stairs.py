@@ -9,7 +9,7 @@ from hbim.core.arrays import Floats
 from hbim.core.shapes import Shape
 from hbim.core.site import Dimension
 from hbim.geometry.groups import median, rows_by
-from hbim.geometry.outlines import extruded, without_slivers
+from hbim.geometry.outlines import extruded, offset, without_slivers
 from hbim.geometry.planes import crisp_normals, grow_planes
 from hbim.geometry.solids import mesh_of
 from hbim.geometry.triangles import TriangleTree
@@ -20,13 +20,15 @@ from hbim.reconstruction.evidence import Cluster, Evidence, Kind
 from hbim.reconstruction.objects import as_found
 
 _RISER_RANGE_M = (0.08, 0.35)
+_STEPS_M = 1.5  # A flight lower than this is taken to be solid.
 _STEP_SHARE = 0.85  # The rest is nosings, brackets and wear.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Tread:
     level_m: float
     plan: shapely.Polygon
+    thickness_m: float | None = None  # Known where its underside was seen.
 
 
 def fit_stairs(evidence: Evidence, kind: Kind) -> list[Draft]:
@@ -47,11 +49,10 @@ def _stair(evidence: Evidence, cluster: Cluster) -> Draft:
         and shapely.dwithin(lower.plan, upper.plan, 0.15)
     ]
     riser_m, going_m = np.median(steps, axis=0) if steps else (0.17, 0.0)
-    shapes: list[Shape] = [
-        extruded(tread.plan, placed(UP * (tread.level_m - riser_m), UP), riser_m) for tread in treads
-    ]
+    shapes: list[Shape] = [_block(tread, xyz_m, riser_m) for tread in treads]
     if len(left_m := _missed_m(shapes, xyz_m, kind)) > 0.1 * len(xyz_m) and steps:
-        shapes += [member.shape for member in members_in(left_m, evidence.grain_m, 1.0, 0.7, 0.4)]
+        members = members_in(left_m, evidence.grain_m, 1.0, 0.7, 0.4)
+        shapes += [member.shape for member in members if np.abs(member.offsets_m).mean() < 0.2 * kind.tolerance_m]
         left_m = _missed_m(shapes, left_m, kind)
     is_stepped = len(left_m) < (1 - _STEP_SHARE) * len(xyz_m)
     draft = Draft(kind, shapes, points=cluster.points) if is_stepped else as_found(evidence, cluster)
@@ -60,6 +61,18 @@ def _stair(evidence: Evidence, cluster: Cluster) -> Draft:
         draft.dimensions |= measured(riser_m=riser_m, going_m=going_m, height_m=rise_m)
         draft.dimensions["risers"] = Dimension(round(rise_m / riser_m))
     return draft
+
+
+def _block(tread: _Tread, xyz_m: Floats, riser_m: float) -> Shape:
+    """An open tread is a board. Any other goes down as far as the stair was seen beside it, and a few steps to their foot."""
+    beside_m = xyz_m[shapely.contains_xy(offset(tread.plan, 0.04), *xyz_m[:, :2].T), 2]
+    foot_m = (
+        xyz_m[:, 2].min()
+        if np.ptp(xyz_m[:, 2]) < _STEPS_M
+        else beside_m[beside_m > tread.level_m - 2.0].min(initial=tread.level_m)
+    )
+    depth_m = tread.thickness_m or max(tread.level_m - foot_m, riser_m + 0.02)
+    return extruded(tread.plan, placed(UP * (tread.level_m - depth_m), UP), depth_m)
 
 
 def _missed_m(shapes: list[Shape], xyz_m: Floats, kind: Kind) -> Floats:
@@ -79,10 +92,9 @@ def _treads(xyz_m: Floats, grain_m: float) -> list[_Tread]:
         level_m, hull = median(xyz_m[rows, 2]), shapely.convex_hull(shapely.linestrings(xyz_m[rows, :2]))
         box = shapely.oriented_envelope(hull)
         plan = box if hull.area > 0.8 * box.area else shapely.simplify(hull, grain_m)
-        is_underside = any(
-            tread.level_m - level_m < _RISER_RANGE_M[0] and (tread.plan & plan).area > 0.5 * plan.area
-            for tread in treads
-        )
-        if np.ptp(xyz_m[rows, 2]) < 0.1 and not is_underside:
-            treads += [_Tread(level_m, polygon) for polygon in without_slivers(plan, 0.08, 0.03)]
+        over = (tread for tread in treads if tread.level_m - level_m < _RISER_RANGE_M[0])
+        if board := next((tread for tread in over if (tread.plan & plan).area > 0.5 * plan.area), None):
+            board.thickness_m = max(board.level_m - level_m, 0.02)
+        elif np.ptp(xyz_m[rows, 2]) < 0.1:
+            treads += [_Tread(level_m, polygon) for polygon in without_slivers(offset(plan, 0.02), 0.1, 0.03)]
     return treads[::-1]

@@ -4,6 +4,7 @@ import numpy as np
 
 from hbim.geometry.groups import median, quantile
 from hbim.geometry.solids import to_site
+from hbim.reconstruction.corners import join_corners
 from hbim.reconstruction.drafts import Draft, measured
 from hbim.reconstruction.leaves import drafts_of
 from hbim.reconstruction.plates import Habit, Plate, Plating
@@ -12,8 +13,10 @@ _ASSUMED_M = 0.3
 
 
 def wall_plates(plating: Plating) -> list[Plate]:
-    """The plates of all walls."""
-    return plating.build(plating.faces.of_shape("wall"), _habit(plating))
+    """The plates of all walls, joined at their corners."""
+    plates = plating.build(plating.faces.of_shape("wall"), _habit(plating))
+    join_corners(plating.evidence, plates)
+    return plates
 
 
 def wall_drafts(plates: list[Plate]) -> list[Draft]:
@@ -34,18 +37,20 @@ def wall_drafts(plates: list[Plate]) -> list[Draft]:
 
 def _habit(plating: Plating) -> Habit:
     """A wall seen from one side is taken to be as thick as its like that were seen from both."""
-    faces, outer, inner = plating.faces, [], []
+    faces, enough = plating.faces, plating.evidence.count_of(1.5)
     is_outdoors = np.array([face.is_outdoors for face in faces.all], bool)
+    pairs = []  # Thickness, samples, and whether either side is outdoors.
     for face in faces.of_shape("wall"):
         paired = face.samples[faces.behind[face.samples] >= 0]
-        if abs(face.normal[2]) < 0.5 and face.width_m > 1.2:
-            is_outer = face.is_outdoors | is_outdoors[faces.of_sample[faces.behind[paired]]]
-            outer.append(faces.depth_m[paired[is_outer]])
-            inner.append(faces.depth_m[paired[~is_outer]])
-    outer_m, inner_m = (np.concatenate([np.empty(0), *depths_m]) for depths_m in (outer, inner))
-    enough = plating.evidence.count_of(4.0)
-    outdoors_m = round(median(outer_m), 2) if len(outer_m) > enough else _ASSUMED_M
-    indoors_m = round(median(inner_m), 2) if len(inner_m) > enough else outdoors_m
+        if abs(face.normal[2]) < 0.5 and face.width_m > 1.2 and len(paired) > enough:
+            is_outer = face.is_outdoors or is_outdoors[faces.of_sample[faces.behind[paired]]].mean() > 0.5
+            pairs.append((round(median(faces.depth_m[paired]), 2), len(paired), is_outer))
+    if not pairs:
+        return Habit("wall", ("wall",), 1.2, _ASSUMED_M, _ASSUMED_M)
+    depths_m, counts, outer = np.array(pairs).T
+    all_m, inner_m = np.repeat(depths_m, (counts / enough).astype(int)), depths_m[outer == 0]
+    outdoors_m = median(depths_m[outer == 1]) if outer.any() else _ASSUMED_M
+    # The walls that hide a side are mostly those of closets and passages, which are the thinner ones.
+    indoors_m = float(quantile(inner_m, 0.3)[0]) if len(inner_m) else outdoors_m
     # Beyond about twice the usual thickness, two faces have an unseen room between them.
-    usual_m = quantile(np.r_[outer_m, inner_m], 0.8)[0] if len(outer_m) + len(inner_m) > enough else 0.6
-    return Habit("wall", ("wall",), round(max(2 * usual_m, 0.7), 1), indoors_m, outdoors_m)
+    return Habit("wall", ("wall",), max(2 * float(quantile(all_m, 0.8)[0]), 0.7), indoors_m, outdoors_m)

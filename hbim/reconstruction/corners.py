@@ -1,0 +1,117 @@
+"""Walls that meet are made to join: the larger runs through the corner, and the smaller butts against it."""
+
+import numpy as np
+import shapely
+
+from hbim.core.arrays import Floats
+from hbim.geometry.outlines import polygons_in
+from hbim.geometry.solids import axes_of, to_local, to_site
+from hbim.reconstruction.evidence import Evidence
+from hbim.reconstruction.plates import Plate
+
+_REACH_M = 0.3  # How far short of a corner a wall may have been seen to stop.
+_SLACK_M = 0.02
+_HIDDEN_M = 5.0  # The longest stretch of wall that is taken to run on behind a room that was not scanned.
+
+
+def join_corners(evidence: Evidence, plates: list[Plate]) -> None:
+    """Change the outlines of plates given largest first. A corner's masonry is hidden, so only this can supply it."""
+    walls = [plate for plate in plates if plate.is_upright and not plate.is_trim]
+    runs = np.array([shapely.linestrings(_ends_m(wall)[:, :2]) for wall in walls], object)
+    depths_m, normals = (
+        np.array([wall.leaves[-1].depth_m for wall in walls]),
+        np.array([wall.face.normal for wall in walls]),
+    )
+    for first, second in sorted(zip(*shapely.STRtree(runs).query(runs, "dwithin", _HIDDEN_M))):
+        facing, depth_m = abs(normals[first] @ normals[second]), depths_m[first] + depths_m[second]
+        if first < second and facing < 0.85 and runs[first].distance(runs[second]) < depth_m + 2 * _REACH_M:
+            _join(walls[first], walls[second])
+        elif first < second and facing > 0.9995 and abs(depths_m[first] - depths_m[second]) < 0.03:
+            _span(evidence, walls[first], walls[second])
+
+
+def _ends_m(wall: Plate) -> Floats:
+    """The low left and high right corners of the wall's middle plane."""
+    corners_m = np.reshape(wall.outline.bounds, (2, 2))
+    return to_site(wall.placement, np.column_stack([corners_m, np.full(2, wall.leaves[-1].depth_m / 2)]))
+
+
+def _span(evidence: Evidence, wall: Plate, other: Plate) -> None:
+    """Two lengths of wall in line are one, if neither was seen to end and nothing was seen between them."""
+    own_m, other_m = (np.sort(to_local(wall.placement, _ends_m(each)), axis=0) for each in (wall, other))
+    (stop_m, bottom_m, _), (start_m, top_m, _) = np.maximum(own_m[0], other_m[0]), np.minimum(own_m[1], other_m[1])
+    is_measured, depth_m = wall.leaves[-1].is_measured and other.leaves[-1].is_measured, wall.leaves[-1].depth_m
+    if is_measured and stop_m - start_m > 0.3 and top_m - bottom_m > 1.5 and np.abs(own_m - other_m)[:, 2].max() < 0.03:
+        box_m = np.array([(start_m - 0.2, bottom_m - 0.2, 0.25 * depth_m), (stop_m + 0.2, top_m + 0.2, 0.75 * depth_m)])
+        rows, _ = evidence.lattice.within(np.array(wall.placement.origin_m), axes_of(wall.placement), *box_m)
+        if len(rows) < 5:
+            wall.outline |= shapely.box(start_m - _SLACK_M, bottom_m, stop_m + _SLACK_M, top_m)
+
+
+def _join(through: Plate, butting: Plate) -> None:
+    heights_m = [np.array(wall.outline.bounds[1::2]) + wall.placement.origin_m[2] for wall in (through, butting)]
+    low_m, high_m = max(span_m[0] for span_m in heights_m), min(span_m[1] for span_m in heights_m)
+    if high_m - low_m < 0.5:
+        return
+    z_m = (low_m + high_m) / 2
+    depths_m = [
+        wall.depth_at_m(np.array([_crossings_m(wall, other, z_m, 0, 0)[0, 0], z_m - wall.placement.origin_m[2]]))
+        for wall, other in ((through, butting), (butting, through))
+    ]
+    across_m, along_m = (
+        _crossings_m(through, butting, z_m, *depths_m),
+        _crossings_m(butting, through, z_m, *depths_m[::-1]),
+    )
+    # The sides of each corner block that keep within the other wall, even where the two are askew.
+    spans_m = [np.array([ends_m.min(axis=1).max(), ends_m.max(axis=1).min()]) for ends_m in (across_m, along_m)]
+    if min(span_m[1] - span_m[0] for span_m in spans_m) < 0.05:
+        return
+    sides = [_beside(wall, span_m) for wall, span_m in zip((through, butting), spans_m)]
+    for way, bottom_m, top_m in _shared(*sides):
+        _add(through, spans_m[0], way, bottom_m, top_m, is_through=True)
+    for way, bottom_m, top_m in _shared(*sides[::-1]):
+        _add(butting, spans_m[1], way, bottom_m, top_m, is_through=False)
+
+
+def _crossings_m(wall: Plate, other: Plate, z_m: float, depth_m: float, other_depth_m: float) -> Floats:
+    """Where along the wall each of its two faces (rows) crosses each of the other's (columns), at one height."""
+    origin_m, normal = np.array(wall.placement.origin_m), np.array(other.placement.z_axis)
+    starts_m = to_site(wall.placement, np.array([(0, z_m - origin_m[2], 0), (0, z_m - origin_m[2], depth_m)]))
+    ahead_m = ((other.placement.origin_m - starts_m) @ normal)[:, None] + (0, other_depth_m)
+    return ahead_m / (normal @ wall.placement.x_axis)
+
+
+def _beside(wall: Plate, span_m: Floats) -> list[tuple[int, float, float]]:
+    """The side (0 or 1) and the heights of each part of the wall that comes up to a corner block."""
+    parts, z_m = [], wall.placement.origin_m[2]
+    for way, (left_m, right_m) in enumerate(((span_m[0] - _REACH_M, span_m[0]), (span_m[1], span_m[1] + _REACH_M))):
+        for part in polygons_in(shapely.clip_by_rect(wall.outline, left_m, -1e4, right_m, 1e4), 0.03):
+            u0_m, v0_m, u1_m, v1_m = part.bounds
+            # The mean height, so that a sloping top does not lift the corner.
+            height_m = min(part.area / (u1_m - u0_m), v1_m - v0_m)
+            if height_m > 0.7 * (v1_m - v0_m):
+                parts.append(
+                    (
+                        way,
+                        v0_m + z_m,
+                        (v0_m + 2 * height_m - (v1_m - v0_m) if v1_m - v0_m - height_m < 0.15 else v0_m + height_m)
+                        + z_m,
+                    )
+                )
+    return parts
+
+
+def _shared(
+    own: list[tuple[int, float, float]], others: list[tuple[int, float, float]]
+) -> list[tuple[int, float, float]]:
+    spans = [(way, max(low_m, other[1]), min(high_m, other[2])) for way, low_m, high_m in own for other in others]
+    return [span for span in spans if span[2] - span[1] > 0.5]
+
+
+def _add(wall: Plate, span_m: Floats, way: int, bottom_m: float, top_m: float, is_through: bool) -> None:
+    """Carry one side of the wall up to the block, or through it, unless it gets there already."""
+    start_m, stop_m = span_m[way] + (-_REACH_M, _REACH_M)[way], span_m[1 - way if is_through else way]
+    z_m = wall.placement.origin_m[2]
+    patch = shapely.box(min(start_m, stop_m), bottom_m - z_m, max(start_m, stop_m), top_m - z_m)
+    if (patch - wall.outline).area > _SLACK_M * (top_m - bottom_m):
+        wall.outline |= patch

@@ -1,0 +1,157 @@
+"""Samples into planar regions, and regions joined where they are one face. A region array holds -1 for none."""
+
+import numpy as np
+import shapely
+
+from hbim.core.arrays import Floats, Ints
+from hbim.geometry.eigen import CENTRE, COUNT, NORMAL, PLANE_COLUMNS, SPREAD, fill_planes, moments_by, planes_of
+from hbim.geometry.groups import rows_by
+from hbim.geometry.planes import ANY_KIND, contacts, crisp_normals, grow_planes
+from hbim.geometry.voxels import voxelise
+from hbim.reconstruction.evidence import PLANAR, UNLABELLED, Evidence
+
+_LEAST_SAMPLES = 7
+_TRUE_PLANE_M = 0.005  # A face smoother than this was made flat, so a slight angle beside it is a real corner.
+_BULGE_M = 0.07  # The RMS by which one face of an old wall may depart from a plane.
+
+
+def reach_m(evidence: Evidence, tolerance_m: float) -> float:
+    """How far from a plane a sample may lie while a region grows."""
+    return max(min(0.6 * tolerance_m, 0.04), 0.22 * evidence.cell_m)
+
+
+def grow_regions(evidence: Evidence) -> Ints:
+    """Planar regions, and then more at a coarser grain where the scan is sparse."""
+    xyz_m, kind = evidence.xyz_m, evidence.kind
+    is_planar = evidence.having(*PLANAR, UNLABELLED)
+    wanted = ~evidence.having("plant", "mass", "none")[kind]
+    evidence.normals, roughness = crisp_normals(xyz_m, evidence.links, kind, wanted, evidence.cell_m)
+    reaches_m = np.array([reach_m(evidence, each.tolerance_m) for each in evidence.kinds]) * is_planar
+    roughness[~is_planar[kind]] = np.inf
+    region = grow_planes(xyz_m, evidence.links, kind, evidence.normals, roughness, reaches_m, _LEAST_SAMPLES)
+    left = np.flatnonzero((region < 0) & evidence.having(*PLANAR)[kind])
+    left = left[np.count_nonzero(evidence.links[left] >= 0, axis=1) <= 7]
+    if len(left) > 50:
+        voxels = voxelise(xyz_m[left], 4 * evidence.cell_m)
+        firsts = left[voxels.first]
+        normals, roughness = crisp_normals(xyz_m[firsts], voxels.neighbours, kind[firsts], firsts >= 0, voxels.size_m)
+        sparse = grow_planes(xyz_m[firsts], voxels.neighbours, kind[firsts], normals, roughness, reaches_m, 15)
+        # The other samples of each coarse voxel follow its first if they lie in the same plane.
+        lead = voxels.of_member
+        offsets_m = np.abs(((xyz_m[left] - xyz_m[firsts][lead]) * normals[lead]).sum(axis=1))
+        is_in = (sparse[lead] >= 0) & (kind[left] == kind[firsts][lead]) & (offsets_m < reaches_m[kind[left]])
+        region[left[is_in]] = sparse[lead][is_in] + region.max() + 1
+    return region
+
+
+def planes_by_region(evidence: Evidence, region: Ints) -> Floats:
+    """Each region's row of a plane table."""
+    return planes_of(moments_by(evidence.xyz_m, region, region.max() + 1)).astype(float)
+
+
+def kinds_by_region(evidence: Evidence, region: Ints) -> Ints:
+    """Each region's kind. It is unlabelled only if all of its samples are."""
+    is_labelled = (evidence.kind != ANY_KIND) & (region >= 0)
+    kinds = np.zeros(region.max() + 2, np.intp)
+    kinds[region[is_labelled]] = evidence.kind[is_labelled]
+    return kinds[:-1]
+
+
+def touching_pairs(evidence: Evidence, region: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each ordered pair of touching regions, and their samples in runs that begin at the returned starts."""
+    sample, other = contacts(evidence.links, region).T
+    code = region[sample].astype(np.int64) << 32 | other
+    order = np.argsort(code, kind="stable")
+    starts = np.flatnonzero(np.diff(code[order], prepend=-1))
+    code = code[order][starts]
+    return code >> 32, code & 0xFFFFFFFF, sample[order], starts
+
+
+def join_touching(evidence: Evidence, region: Ints) -> Ints:
+    """Join regions that continue each other without a step: one plane, or one bulging face."""
+    moments = moments_by(evidence.xyz_m, region, region.max() + 1)
+    planes, kinds = planes_of(moments), kinds_by_region(evidence, region)
+    first, second, samples, starts = touching_pairs(evidence, region)
+    if len(first) == 0:
+        return region
+    counts = np.diff(starts, append=len(samples))
+    seam_m = np.add.reduceat(evidence.xyz_m[samples].astype(float), starts) / counts[:, None]
+    back = np.minimum(np.searchsorted(first << 32 | second, second << 32 | first), len(first) - 1)
+    larger = np.where(planes[first, COUNT] > planes[second, COUNT], first, second)
+    step_m = np.abs(((seam_m - seam_m[back]) * planes[larger, NORMAL]).sum(axis=1))
+    facing = np.abs((planes[first, NORMAL] * planes[second, NORMAL]).sum(axis=1))
+    is_alike = (kinds[first] == kinds[second]) | (kinds[first] * kinds[second] == 0)
+    is_seam = (first < second) & (second[back] == first) & is_alike & (facing > 0.94)
+    seams = np.flatnonzero(is_seam & (step_m < max(0.04, 0.3 * evidence.cell_m)))
+    root, rms_m, trial = np.arange(len(planes)), planes[:, SPREAD][:, 2], np.empty((1, PLANE_COLUMNS), np.float32)
+    for seam in seams[np.argsort(-counts[seams], kind="stable")]:
+        a, b = sorted((_root(root, first[seam]), _root(root, second[seam])), key=lambda k: -moments[k, 0])
+        if a == b or (kinds[a] != kinds[b] and kinds[a] * kinds[b]):
+            continue
+        fill_planes((moments[a] + moments[b])[None], trial)
+        is_rough = min(rms_m[a], rms_m[b]) > _TRUE_PLANE_M
+        is_scrap = moments[b, 0] < evidence.count_of(0.5)
+        if not is_scrap and abs(planes[a, NORMAL] @ planes[b, NORMAL]) < 0.985:
+            continue
+        if trial[0, SPREAD][2] < (_BULGE_M if is_rough else max(rms_m[a], rms_m[b]) + _TRUE_PLANE_M / 2):
+            root[b], planes[a], kinds[a] = a, trial[0], max(kinds[a], kinds[b])
+            moments[a] += moments[b]
+    return np.append(_groups(root), -1).astype(np.int32)[region]
+
+
+def _root(root: Ints, node: int) -> int:
+    while root[node] != node:
+        node = root[node]
+    return node
+
+
+def _groups(root: Ints) -> Ints:
+    while (root[root] != root).any():
+        root = root[root]
+    return np.unique(root, return_inverse=True)[1]
+
+
+def join_in_line(evidence: Evidence, region: Ints, airward: Floats) -> Ints:
+    """Group regions that lie in one plane either side of a partition, a beam or a shadow."""
+    members = [evidence.xyz_m[rows[:: len(rows) // 200 + 1]] for rows in rows_by(region)]
+    planes, kinds = planes_by_region(evidence, region), kinds_by_region(evidence, region)
+    starts = np.cumsum([0] + [len(xyz_m) for xyz_m in members[:-1]])
+    low_m, high_m = (extreme.reduceat(np.concatenate(members), starts) for extreme in (np.minimum, np.maximum))
+    boxes = shapely.box(*(low_m[:, :2] - 0.6).T, *(high_m[:, :2] + 0.6).T)
+    a, b = shapely.STRtree(boxes).query(boxes)
+    rms_m, counts = planes[:, SPREAD][:, 2], planes[:, COUNT]
+    limit_m = np.minimum(0.012 + 1.5 * rms_m[a], reach_m(evidence, evidence.kinds[0].tolerance_m))
+    keep = (
+        (counts[a] > counts[b])
+        & (counts[a] > evidence.count_of(0.5))
+        & (kinds[a] == kinds[b])
+        & ((airward[a] * airward[b]).sum(axis=1) > 0.99)
+        & (low_m[a, 2] < high_m[b, 2] + 1.2)
+        & (low_m[b, 2] < high_m[a, 2] + 1.2)
+        & (np.abs(((planes[b, CENTRE] - planes[a, CENTRE]) * airward[a]).sum(axis=1)) < limit_m)
+    )
+    a, b, limit_m, root = a[keep], b[keep], limit_m[keep], np.arange(len(planes))
+    for pair in np.lexsort((-counts[b], -counts[a])):
+        head = _root(root, a[pair])
+        offsets_m = (members[b[pair]] - planes[head, CENTRE]) @ airward[head]
+        if root[b[pair]] == b[pair] and offsets_m @ offsets_m < len(offsets_m) * limit_m[pair] ** 2:
+            root[b[pair]] = head
+    return _groups(root)
+
+
+def widened(evidence: Evidence, region: Ints) -> Ints:
+    """Give each region the rough samples of its kind at its edges: ridge tiles, gutters and worn corners."""
+    region, planes = region.copy(), planes_by_region(evidence, region)
+    # Tiles stand further off their plane than anything that can pass for part of a wall or a floor.
+    limits_m = np.array([(4 if kind.shape == "roof" else 1.2) * kind.tolerance_m for kind in evidence.kinds])
+    left = np.flatnonzero((region < 0) & evidence.having(*PLANAR)[evidence.kind])
+    for _ in range(3):
+        links = evidence.links[left]
+        near = np.where((links >= 0) & (evidence.kind[links] == evidence.kind[left, None]), region[links], -1)
+        is_edge = near.max(axis=1, initial=-1) >= 0
+        edge, near = left[is_edge], near[is_edge]
+        best = near[np.arange(len(near)), np.append(planes[:, COUNT], 0)[near].argmax(axis=1)]
+        offsets_m = np.abs(((evidence.xyz_m[edge] - planes[best, CENTRE]) * planes[best, NORMAL]).sum(axis=1))
+        region[edge] = np.where(offsets_m < limits_m[evidence.kind[edge]], best, -1)
+        left = left[~is_edge]
+    return region
