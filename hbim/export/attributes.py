@@ -60,6 +60,8 @@ def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
     strays = []
     for line, record in read_table(path, "attribute table", [_ID + _NAME], f"GlobalId,{','.join(_USUAL)}").items():
         key, name = cell_under(record, _ID), cell_under(record, _NAME)
+        if not key and not name:
+            raise HbimError(f"{path}, line {line}: the row has no GlobalId and no name. Say which element it is about.")
         named = by_name.get(_loosely(name), [])
         if not key and len(named) == 1:
             key = named[0].global_id

@@ -4,17 +4,20 @@
 """
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_folder
-from hbim.taxonomy import Answer, Taxonomy, load_taxonomy, map_class
+from hbim.taxonomy import Answer, Taxonomy, hub, load_taxonomy, map_class
 from hbim.taxonomy.loading import files_of
 from hbim.taxonomy.mapping import Overrides
 
 if TYPE_CHECKING:
-    from hbim.clouds import ReadOptions, Scan
+    from hbim.clouds import Scan
+    from hbim.core.arrays import Ints
+    from hbim.taxonomy.laz_layers import LayeredLaz
 
 Named = PathLike | Taxonomy
 
@@ -64,7 +67,6 @@ def map_scan(
     label_field: str | None = None,
     tier: int | None = None,
     overrides: PathLike | None = None,
-    options: "ReadOptions | None" = None,
 ) -> Path:
     """Write the scan with `class_id` in the target. A warning counts the points that lose detail.
 
@@ -72,18 +74,33 @@ def map_scan(
 
     >>> map_scan("temple.laz", "rw-mapcd", "uniclass", "ef.laz", label_field="label")  # doctest: +SKIP
     """
-    from hbim.clouds import ReadOptions, check_output, read_scan
+    from hbim.taxonomy.laz_layers import LayeredLaz, NotLayered
+    from hbim.taxonomy.points import map_ids, map_labelled_ids
 
-    output = Path(output)
+    scan, output = Path(scan), Path(output)
+    refuse_to_replace([scan, *files_of(source, target, overrides)], [output])
+    stated, target = None if source is None else load_taxonomy(source), load_taxonomy(target)
+
+    def mapped(points: "Scan | LayeredLaz") -> "Ints":
+        known = stated or points.taxonomy
+        if known is None:
+            raise HbimError(f"{scan} does not say which taxonomy its labels are in. Name it with --from.")
+        field, rules = label_field or _label_field(points, known), _read(overrides, known, target)
+        ids = points.labels(field, known)
+        if field == "class_id" and points.has_field("concept_id"):
+            return map_labelled_ids(ids, points.labels("concept_id", hub()), known, target, tier, rules)
+        return map_ids(ids, known, target, tier=tier, overrides=rules)
+
+    if output.suffix.casefold() == ".laz":
+        with suppress(NotLayered):
+            layered = LayeredLaz(scan)
+            layered.write(output, mapped(layered), target)
+            return output
+    from hbim.clouds import check_output, read_scan, write_scan
+
     check_output(output)
-    refuse_to_replace([Path(scan), *files_of(source, target, overrides)], [output])
-    source, target = source and load_taxonomy(source), load_taxonomy(target)
-    points = read_scan(scan, options or ReadOptions())
-    known = source or points.taxonomy
-    if not isinstance(known, Taxonomy):
-        raise HbimError(f"{scan} does not say which taxonomy its labels are in. Name it with --from.")
-    field = label_field or _label_field(points, known)
-    _write_mapped(points, field, known, target, output, tier, _read(overrides, known, target))
+    points = read_scan(scan)
+    write_scan(points, output, {"class_id": mapped(points)}, taxonomy=target)
     return output
 
 
@@ -100,7 +117,6 @@ def map_run(
 
     >>> map_run("church", "uniclass", "church-uniclass")  # doctest: +SKIP
     """
-    from hbim.clouds import read_scan
     from hbim.export.attributes import FILE_NAME as ATTRIBUTES
     from hbim.export.attributes import with_attributes
     from hbim.export.site_file import FILE_NAME as SITE
@@ -124,7 +140,9 @@ def map_run(
         if table:
             shutil.copyfile(table, staged / ATTRIBUTES)
         if (run / LABELLED).exists():
-            _write_mapped(read_scan(run / LABELLED), "class_id", own, target, staged / LABELLED, tier, stated)
+            map_scan(
+                run / LABELLED, own, target, staged / LABELLED, label_field="class_id", tier=tier, overrides=overrides
+            )
         for name in ("model.ifc", "graph.ttl", "report.html"):
             export(staged, staged / name)
     return output
@@ -138,7 +156,7 @@ def _read(overrides: PathLike | None, source: Taxonomy, target: Taxonomy) -> Ove
     return read_overrides(Path(overrides), source, target)
 
 
-def _label_field(scan: "Scan", source: Taxonomy) -> str:
+def _label_field(scan: "Scan | LayeredLaz", source: Taxonomy) -> str:
     """The usual field, but not a `class_id` that the file says is in some other taxonomy."""
     is_other = scan.taxonomy is not None and scan.taxonomy.classes != source.classes
     if scan.has_field("class_id") and scan.taxonomy is not None and not is_other:
@@ -150,18 +168,3 @@ def _label_field(scan: "Scan", source: Taxonomy) -> str:
             "Leave out --from, or name another field with --label-field."
         )
     return usual[0] if usual else source.usual_fields[-1]
-
-
-def _write_mapped(
-    scan: "Scan", field: str, source: Taxonomy, target: Taxonomy, path: Path, tier: int | None, stated: Overrides | None
-) -> None:
-    from hbim.clouds import write_scan
-    from hbim.taxonomy import hub, map_ids
-    from hbim.taxonomy.points import map_labelled_ids
-
-    ids = scan.labels(field, source)
-    if field == "class_id" and scan.has_field("concept_id"):
-        mapped = map_labelled_ids(ids, scan.labels("concept_id", hub()), source, target, tier, stated)
-    else:
-        mapped = map_ids(ids, source, target, tier=tier, overrides=stated)
-    write_scan(scan, path, {"class_id": mapped}, taxonomy=target)

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from hbim.core.errors import HbimError
-from hbim.taxonomy.ontology import Colour, concepts, nearest_concepts, parse_colour, uniclass_titles
+from hbim.taxonomy.ontology import Colour, concept_called, concepts, nearest_concepts, parse_colour, uniclass_titles
 from hbim.taxonomy.tree import FORMAT, LINKS, VERSION, TaxonClass, Taxonomy
 
 LARGEST_ID = 65535
@@ -41,7 +41,7 @@ def build_taxonomy(data: Mapping[str, Any], faults: tuple[str, ...] = ()) -> Tax
     withdrawn = data.get("withdrawn", {})
     if not isinstance(withdrawn, dict) or not all(isinstance(now, str) for now in withdrawn.values()):
         raise FaultyTaxonomy(name, ["withdrawn must give, for each code, the text of what replaces it"])
-    rows = sorted(rows, key=lambda row: row["id"])
+    rows = sorted(map(_with_keys, rows), key=lambda row: row["id"])
     if data.get("scheme") == "uniclass":
         rows = _with_uniclass(rows)
     unlabelled_id = data.get("unlabelled_id", LARGEST_ID if any(row["id"] == 0 for row in rows) else 0)
@@ -52,6 +52,15 @@ def build_taxonomy(data: Mapping[str, Any], faults: tuple[str, ...] = ()) -> Tax
     texts = {key: str(data.get(key, "")) for key in ("title", "credit", "scheme")}
     bare = Taxonomy(name, classes, unlabelled_id, withdrawn=tuple(sorted(withdrawn.items())), **texts)
     return replace(bare, classes=tuple(_dressed(bare, rows)))
+
+
+def _with_keys(row: Row) -> Row:
+    """A link may name its concept by any of the concept's labels."""
+
+    def key(label: str) -> str:
+        return found.key if (found := concepts().get(label) or concept_called(label)) else label
+
+    return row | {link: [key(label) for label in row[link]] for link in LINKS if link in row}
 
 
 def _class_of(row: Row) -> TaxonClass:

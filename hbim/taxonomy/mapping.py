@@ -167,7 +167,7 @@ def _within(keys: list[str], target: Taxonomy, *, parts: bool) -> list[TaxonClas
     inside = {
         each.id
         for each in (target.classes if keys else ())
-        for key in (each.exact or each.broader or each.close)[:1]
+        for key in each.exact + each.broader
         if set(keys).intersection(wholes(key) if parts else concepts()[key].kinds)
     }
     highest = (i for i in sorted(inside) if not any(each.id in inside for each in target.lineage(i)[:-1]))
