@@ -48,7 +48,8 @@ def spacing_m(xyz_m: Floats) -> float:
     if extent_m == 0:
         return 0.0
     finest_m = extent_m / (1 << 18)
-    keys = np.sort(morton_keys(sample_m - (low_m + high_m) / 2, finest_m))
+    # An odd shift keeps square-set walls off the voxels' faces, where each would count twice.
+    keys = np.sort(morton_keys(sample_m - (low_m + 0.3819 * extent_m), finest_m))
     differing_bits = keys[1:] ^ keys[:-1]
     voxels = np.array([1 + np.count_nonzero(differing_bits >= 1 << 3 * level) for level in range(19)])
     # Counting from the finest voxels rather than from the points ignores duplicates.

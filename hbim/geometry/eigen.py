@@ -29,14 +29,20 @@ def planes_of(moments: Floats) -> Floats:
     return planes
 
 
+@numba.njit(cache=True, nogil=True, inline="always")
+def add_moment(xyz_m: Floats, point: int, moments: Floats, row: int) -> None:
+    """Add one point to one row of moments."""
+    x, y, z = np.float64(xyz_m[point, 0]), np.float64(xyz_m[point, 1]), np.float64(xyz_m[point, 2])
+    terms = (1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)
+    for c in range(MOMENTS):
+        moments[row, c] += terms[c]
+
+
 @numba.njit(cache=True, nogil=True)
 def _add_moments(xyz_m: Floats, group: Ints, moments: Floats) -> None:
     for i in range(len(xyz_m)):
-        g = group[i]
-        if g >= 0:
-            x, y, z = np.float64(xyz_m[i, 0]), np.float64(xyz_m[i, 1]), np.float64(xyz_m[i, 2])
-            for c, value in enumerate((1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)):
-                moments[g, c] += value
+        if group[i] >= 0:
+            add_moment(xyz_m, i, moments, group[i])
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
