@@ -1,0 +1,1 @@
+"""Seeded scenes with known truth, for the demo, the tests and the starter model."""
