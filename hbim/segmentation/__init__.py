@@ -1,0 +1,1 @@
+"""Points in, class probabilities out; scores; model files."""

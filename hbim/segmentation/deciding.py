@@ -1,0 +1,67 @@
+"""From a model's probabilities to labels in any taxonomy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbim.core.arrays import Floats, Ints
+from hbim.core.threads import row_blocks, thread_map
+from hbim.segmentation.model import Model
+from hbim.segmentation.segmenter import Beliefs
+from hbim.taxonomy import Taxonomy, map_class
+from hbim.taxonomy.points import warn_of_losses
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """For each point: its class in `taxonomy`, its hub concept, and the chance that the class is right."""
+
+    taxonomy: Taxonomy
+    class_ids: Ints
+    concept_ids: Ints
+    confidence: Floats
+
+
+def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: float = 0.0) -> Labels:
+    """Choose the class that has most probability once the model's classes are mapped to `taxonomy`.
+
+    A point below `min_confidence` climbs to the nearest ancestor whose classes together reach it, or is unlabelled.
+    """
+    answers = [map_class(class_id, model.taxonomy, taxonomy) for class_id in model.class_ids]
+    lines = [[each.id for each in reversed(taxonomy.lineage(answer.class_id))] for answer in answers]
+    # For each step up the tree: each model class's id there, and which model classes fall under that id.
+    ids = [np.array([answer.class_id for answer in answers], np.uint16)]
+    under = [ids[0][:, None] == ids[0]]
+    for up in range(1, max(map(len, lines)) if min_confidence else 0):
+        ids.append(np.array([line[min(up, len(line) - 1)] if line else taxonomy.unlabelled_id for line in lines], "u2"))
+        under.append(np.array([[ancestor in line for line in lines] for ancestor in ids[-1]]))
+    rows = len(beliefs.probabilities)
+    best, class_ids, confidence = np.empty(rows, np.int32), np.empty(rows, np.uint16), np.empty(rows, np.float32)
+
+    def calibrated(probability: Floats) -> Floats:
+        curve = beliefs.reliability
+        return probability if curve is None else np.interp(probability, np.linspace(0, 1, len(curve)), curve)
+
+    def choose(block: slice) -> None:
+        shares = beliefs.probabilities[block]
+        # The slight lead of its own probability picks the concept among model classes that map to one class.
+        pooled = shares @ (under[0] + 1e-4 * np.eye(len(answers))).astype(np.float32)
+        best[block] = choice = pooled.argmax(axis=1)
+        chosen, chance = ids[0][choice], calibrated(np.minimum(pooled[np.arange(len(choice)), choice], 1))
+        for step_ids, step_under in zip(ids[1:], under[1:]):
+            unsure = np.flatnonzero(chance < min_confidence)
+            chosen[unsure] = step_ids[choice[unsure]]
+            chance[unsure] = calibrated(np.minimum((shares[unsure] * step_under[choice[unsure]]).sum(axis=1), 1))
+        class_ids[block], confidence[block] = np.where(chance < min_confidence, taxonomy.unlabelled_id, chosen), chance
+
+    thread_map(choose, row_blocks(rows))
+    concept_ids = np.array([model.taxonomy.concept_id(class_id) for class_id in model.class_ids], np.uint16)[best]
+    for step_ids in [*ids[1:], np.array([taxonomy.unlabelled_id])] if min_confidence else []:
+        for ancestor in np.unique(step_ids).tolist():
+            concept_ids[(class_ids == ancestor) & (ids[0][best] != ancestor)] = taxonomy.concept_id(ancestor)
+    if taxonomy != model.taxonomy:
+        counts = np.bincount(best, np.bincount(beliefs.row_of_point, minlength=rows), len(answers)).astype(int).tolist()
+        warn_of_losses([pair for pair in zip(answers, counts) if pair[1]], model.taxonomy, taxonomy)
+    return Labels(
+        taxonomy, *thread_map(lambda table: table[beliefs.row_of_point], (class_ids, concept_ids, confidence))
+    )

@@ -1,0 +1,1 @@
+"""The random forests: the default cascade and the Uniclass study's recipe."""

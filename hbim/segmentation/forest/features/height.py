@@ -1,0 +1,61 @@
+"""Heights above the ground and below the skyline, over ever wider parts of the plan."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbim.core.arrays import Floats, Ints
+from hbim.geometry.voxels import MAXIMUM, MINIMUM, voxelise
+from hbim.segmentation.forest.columns import Columns
+from hbim.segmentation.forest.pyramid import Pyramid
+
+_WIDTHS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Datums:
+    """For each upright column of cells, the heights that points in it are measured from."""
+
+    names: list[str]
+    z_m: Floats
+    of_cell: Ints
+    stacked: Floats
+
+    def heights(self, z_m: Floats, cells: Ints, count: int | None = None) -> Floats:
+        """The signed square root of each height above the first `count` datums."""
+        heights_m = z_m[:, None] - self.z_m[:, :count][self.of_cell[cells]]
+        return np.copysign(np.sqrt(np.abs(heights_m)), heights_m)
+
+
+def find_datums(pyramid: Pyramid) -> Datums:
+    plan = voxelise(pyramid.centres_m * np.float32([1, 1, 0]), pyramid.cells.size_m)
+    z_m = pyramid.grain_xyz_m[:, 2]
+    low_m, high_m = (
+        plan.reduce(pyramid.cells.reduce(pyramid.halves.reduce(z_m, how), how), how) for how in (MINIMUM, MAXIMUM)
+    )
+    stacked = np.column_stack([plan.counts, plan.pool(plan.counts)])
+    datums = {"lowest": low_m, "highest": high_m}
+    voxels, of_column = plan, np.arange(len(plan))
+    sums = np.column_stack([low_m, np.ones_like(low_m)])
+    for width in range(_WIDTHS):
+        lowest_m = voxels.pool(low_m, MINIMUM)
+        datums[f"lowest{width}"] = lowest_m[of_column]
+        # The highest of the lowest cuts away anything narrower than the block and keeps slopes: a terrain.
+        datums[f"terrain{width}"] = voxels.pool(lowest_m, MAXIMUM)[of_column]
+        datums[f"highest{width}"] = voxels.pool(high_m, MAXIMUM)[of_column]
+        if width % 2 == 0:
+            pooled = voxels.pool(sums)
+            datums[f"mean_lowest{width}"] = (pooled[:, 0] / pooled[:, 1])[of_column]
+        voxels = voxels.coarser
+        low_m, high_m, sums = voxels.reduce(low_m, MINIMUM), voxels.reduce(high_m, MAXIMUM), voxels.reduce(sums)
+        of_column = voxels.of_member[of_column]
+    return Datums(list(datums), np.column_stack(list(datums.values())), plan.of_member, np.sqrt(stacked, dtype="f4"))
+
+
+def height_columns(pyramid: Pyramid, datums: Datums) -> list[Columns]:
+    heights = datums.heights(pyramid.centres_m[:, 2], pyramid.levels[0].of_cell)
+    spans = np.sqrt(datums.z_m[:, 1:2] - datums.z_m[:, :1])
+    return [
+        Columns("height", datums.names, heights),
+        Columns("height", ["stacked", "stacked0", "span"], np.hstack([datums.stacked, spans]), datums.of_cell),
+    ]

@@ -1,0 +1,77 @@
+"""Labelled clouds on several grids and in several lights, so that the trees cannot learn any one of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hbim.core.arrays import Ints
+from hbim.core.progress import step
+from hbim.geometry.frames import Grid, own_grid, turn
+from hbim.segmentation.folds import balanced_folds, octree_blocks
+from hbim.segmentation.forest.growing import Deadline
+from hbim.segmentation.forest.scene import Scene
+from hbim.segmentation.segmenter import Example
+
+FOLDS = 3
+_MOST_GRAINS = 16_000_000  # Views stop being added at about 3 GB.
+_STRETCH = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """One example on one grid, with a label for each grain and each cell, and a fold for each cell."""
+
+    scene: Scene
+    grain_labels: Ints
+    cell_labels: Ints
+    cell_folds: Ints
+
+
+def make_views(
+    examples: Sequence[Example],
+    grain_m: float,
+    channels: int,
+    rounds: int,
+    deadline: Deadline,
+    rng: np.random.Generator,
+) -> list[View]:
+    """Each example as prediction will see it, then up to `rounds - 1` disturbed copies of each."""
+    views: list[View] = []
+    grids = [own_grid(example.cloud.xyz_m, grain_m) for example in examples]
+    # With enough scans, whole ones are held out: blocks of one scan share its habits.
+    folds = [
+        np.broadcast_to(np.int8(number % FOLDS), len(example.cloud))
+        if len(examples) >= 4 * FOLDS
+        else balanced_folds(
+            octree_blocks(grid.place(example.cloud.xyz_m), example.labels, 8 * FOLDS), example.labels, FOLDS
+        )
+        for number, (example, grid) in enumerate(zip(examples, grids))
+    ]
+    with step("Describing the points", rounds * len(examples)) as advance:
+        for number in range(rounds):
+            if number and (deadline.has_passed or sum(len(view.grain_labels) for view in views) > _MOST_GRAINS):
+                break
+            for example, grid, fold_of_point in zip(examples, grids, folds):
+                cloud = example.cloud
+                if number:
+                    angle = rng.uniform(0, np.pi) if number % 3 == 2 else rng.normal(0, 0.03)
+                    axes = grid.axes @ turn(angle) * np.exp(rng.uniform(-_STRETCH, _STRETCH, 3))
+                    grid = Grid(grid.origin_m + rng.uniform(0, 128 * grain_m, 3), axes)
+                if number and cloud.colour is not None:
+                    cast = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.03, 3)).astype(np.float32)
+                    cloud = replace(cloud, colour=np.minimum(cloud.colour * cast, 255).astype(np.uint8))
+                views.append(_labelled(Scene(cloud, grain_m, grid, channels), example.labels, fold_of_point))
+                advance()
+    return views
+
+
+def _labelled(scene: Scene, labels: Ints, folds: Ints) -> View:
+    pyramid, is_labelled = scene.pyramid, labels >= 0
+    grain_labels, cell_folds = np.full(len(pyramid.grains), -1, np.int16), np.empty(len(pyramid), np.int8)
+    grain_labels[pyramid.grains.of_member[is_labelled]] = labels[is_labelled]
+    cell_folds[pyramid.cell_of_grain] = folds[pyramid.grains.first]
+    width = int(labels.max()) + 2
+    counts = np.bincount(pyramid.cell_of_grain * np.int64(width) + grain_labels + 1, minlength=len(pyramid) * width)
+    counts[::width] = 0  # A cell takes the commonest of its labels, however few.
+    return View(scene, grain_labels, counts.reshape(-1, width).argmax(axis=1) - 1, cell_folds)
