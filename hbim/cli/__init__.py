@@ -37,3 +37,6 @@ def main() -> None:
     except HbimError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    except MemoryError:
+        typer.echo("Error: The memory ran out. Thin or clip the scan with `hbim prepare`, and try again.", err=True)
+        sys.exit(1)

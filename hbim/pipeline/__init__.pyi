@@ -1,3 +1,9 @@
+from .annotating import annotate as annotate
+from .cataloguing import check_taxonomy as check_taxonomy
+from .cataloguing import export_taxonomy as export_taxonomy
+from .cataloguing import import_taxonomy as import_taxonomy
+from .cataloguing import list_taxonomies as list_taxonomies
+from .cataloguing import show_taxonomy as show_taxonomy
 from .checking import check as check
 from .demonstrating import demo as demo
 from .describing import info as info

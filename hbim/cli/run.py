@@ -1,0 +1,63 @@
+"""`hbim run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hbim import pipeline
+from hbim.cli.options import Classification, MinConfidence, ModelFile, TargetTaxonomy
+from hbim.cli.scan_options import Crs, Scans, Units, Up
+from hbim.cli.summaries import run_lines
+from hbim.clouds.options import ReadOptions
+from hbim.core.errors import HbimError
+
+
+def command(
+    scans: Scans,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder for the results.")],
+    taxonomy: TargetTaxonomy = None,
+    model: ModelFile = None,
+    label_field: Annotated[
+        str | None, typer.Option(metavar="F", help="Use the scan's own labels in this field, and predict nothing.")
+    ] = None,
+    tolerance: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[CLASS=]METRES", help="How closely elements follow the scan. Default: 0.05. Repeatable."),
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="Model only this class and those under it. Repeatable.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="The site's name. Default: the scan's.")] = None,
+    min_confidence: MinConfidence = 0.0,
+    classification: Classification = False,
+    units: Units = None,
+    up: Up = None,
+    crs: Crs = None,
+) -> None:
+    """From scans to labelled points, an IFC model, a graph and a report."""
+    from hbim.reconstruction.brief import Brief
+
+    tolerances_m = dict(map(_tolerance, tolerance or ()))
+    brief = Brief(tolerances_m.pop("", Brief.tolerance_m), tuple(only or ()), tolerances_m)
+    done = pipeline.run(
+        scans,
+        output,
+        taxonomy=taxonomy,
+        model=model,
+        label_field=label_field,
+        brief=brief,
+        name=name,
+        min_confidence=min_confidence,
+        classification=classification,
+        options=ReadOptions(units, up, crs),
+    )
+    typer.echo("\n".join(run_lines(done)))
+
+
+def _tolerance(text: str) -> tuple[str, float]:
+    label, _, metres = text.rpartition("=")
+    try:
+        return label.strip(), float(metres)
+    except ValueError:
+        raise HbimError(f"The tolerance {text!r} is not in metres. Write it as 0.05, or as vault=0.02.") from None

@@ -1,0 +1,63 @@
+"""`hbim train`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hbim import pipeline
+from hbim.cli.options import AsJson, Plots
+from hbim.cli.scan_options import Crs, Scans, Units, Up
+from hbim.cli.summaries import evaluation_lines
+from hbim.clouds.options import ReadOptions
+
+
+def command(
+    scans: Scans,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    label_field: Annotated[str, typer.Option(metavar="F", help="The field with the class ids, or `filename`.")],
+    taxonomy: Annotated[str, typer.Option(metavar="T", help="The model's taxonomy: a name or a file.")] = "heritage",
+    label_taxonomy: Annotated[
+        list[str] | None, typer.Option(metavar="T", help="The labels' taxonomy, if another: once, or once per scan.")
+    ] = None,
+    tier: Annotated[int | None, typer.Option(metavar="N", help="Roll the labels up to this tier.")] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="rf, the random forest.")] = "rf",
+    preset: Annotated[str, typer.Option(metavar="NAME", help="default, fast or paper.")] = "default",
+    resampling: Annotated[str, typer.Option(metavar="NAME", help="Beside the paper's SMOTE: under or enn.")] = "under",
+    minutes: Annotated[float | None, typer.Option(metavar="N", help="Cap the training time.")] = None,
+    folds: Annotated[int | None, typer.Option(metavar="N", help="Also cross-validate on N folds of blocks.")] = None,
+    plots: Plots = None,
+    as_json: AsJson = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    units: Units = None,
+    up: Up = None,
+    crs: Crs = None,
+) -> None:
+    """Train a model on labelled scans. Each file or folder is a site of its own."""
+    trained = pipeline.train(
+        scans,
+        output,
+        label_field=label_field,
+        taxonomy=taxonomy,
+        label_taxonomies=label_taxonomy or (),
+        tier=tier,
+        method=method,
+        preset=preset,
+        resampling=resampling,
+        minutes=minutes,
+        folds=folds,
+        plots=plots,
+        seed=seed,
+        options=ReadOptions(units, up, crs),
+    )
+    model, evaluation = trained.model, trained.evaluation
+    if as_json:
+        summary = {"model": str(output), "class_ids": model.class_ids}
+        typer.echo(json.dumps(summary | (evaluation.to_data() if evaluation else {})))
+        return
+    if evaluation:
+        typer.echo("\n".join(evaluation_lines(evaluation)) + "\n")
+    typer.echo(
+        f"{output} knows {len(model.class_ids)} classes: {', '.join(map(model.taxonomy.name_of, model.class_ids))}."
+    )

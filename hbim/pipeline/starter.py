@@ -1,0 +1,55 @@
+"""The starter model's recipe. `python -m hbim.pipeline.starter` trains it on generated scenes alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from hbim import __version__
+from hbim.core.cloud import Cloud
+from hbim.core.progress import show_progress, step
+from hbim.segmentation.forest.cascade import Forest
+from hbim.segmentation.forest.training import Recipe, train_cascade
+from hbim.segmentation.learning import Labelled, examples_of
+from hbim.segmentation.model import STARTER, Model
+from hbim.synthetic.scanning import GeneratedScan
+from hbim.synthetic.scenes import buildings, hamlet, town
+from hbim.taxonomy import hub
+
+FIRST_SEED = 1000  # Seeds below are left for the demo and the tests.
+_CLOSE = Recipe(first_trees=32, context_trees=40, border_trees=16, rows=260_000, views=1, grain_m=0.045, leaf_rows=6)
+_AERIAL = replace(_CLOSE, first_trees=16, context_trees=24, border_trees=12, rows=90_000, grain_m=0.25)
+
+Scenes = tuple[Callable[[int, float], GeneratedScan], int, tuple[float, float]]  # A generator, a count and spacings.
+_RECIPES: list[tuple[Recipe, list[Scenes]]] = [
+    (_CLOSE, [(buildings, 72, (0.03, 0.055)), (hamlet, 15, (0.045, 0.11))]),
+    (_AERIAL, [(town, 36, (0.15, 0.5))]),
+]
+
+
+def _generate(scenes: list[Scenes]) -> list[Labelled]:
+    labelled = []
+    with step("Generating scenes", sum(count for _, count, _ in scenes)) as advance:
+        for generator, count, spacings_m in scenes:
+            for seed, spacing_m in enumerate(np.geomspace(*spacings_m, count), FIRST_SEED):
+                scan = generator(seed, spacing_m)
+                labelled.append((Cloud(scan.xyz_m.astype(np.float32), colour=scan.colour), scan.concept_ids))
+                advance()
+    return labelled
+
+
+def train_starter() -> Model:
+    """One cascade for tripod and drone scans, and one for airborne ones."""
+    sets = [_generate(scenes) for _, scenes in _RECIPES]
+    examples, class_ids = examples_of([each for labelled in sets for each in labelled], hub())
+    cascades = []
+    for (recipe, _), labelled in zip(_RECIPES, sets):
+        cascades.append(train_cascade(examples[: len(labelled)], len(class_ids), recipe))
+        examples = examples[len(labelled) :]
+    settings = {"method": "rf", "trained_on": "generated scenes", "hbim": __version__}
+    return Model("starter", Forest(tuple(cascades)), hub(), class_ids, settings)
+
+
+if __name__ == "__main__":
+    with show_progress():
+        train_starter().save(STARTER)
