@@ -66,7 +66,9 @@ def local_cloud(scan: Scan) -> Cloud:
 
     x_m, y_m, z_m = origin_m.tolist()
     has_returns = [_varies(part, "number_of_returns") and "return_number" in part.fields for part in scan.parts]
-    has_intensity = [_varies(part, "intensity") for part in scan.parts]
+    # Each format has its own scale of intensity, so a mixture of formats has none.
+    is_one_format = len({path.suffix.lower().replace("laz", "las") for path in scan.paths}) <= 1
+    has_intensity = [is_one_format and _varies(part, "intensity") for part in scan.parts]
     cloud = Cloud(
         np.empty((len(scan), 3), np.float32),
         Frame((x_m, y_m, z_m), scan.crs.to_wkt() if scan.crs else None, *scan.units_m),

@@ -18,17 +18,19 @@ from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.progress import step
 from hbim.geometry.density import sample_rows
-from hbim.geometry.eigen import CENTRE, NORMAL
+from hbim.geometry.eigen import CENTRE, NORMAL, SPREAD
 
 _REACH_M = 1.0  # Surfaces farther apart than this are not compared.
 _FEWEST_PATCHES = 30
 _NEIGHBOURS = 4  # Each file is compared with its nearest few, or a hundred stations would make thousands of pairs.
 _AGREEING_SHARE = 0.75
+# A shift of over half a wall's thickness pairs faces wrongly at first, so the search has several starts.
+_FIRST_SHIFTS_M = 0.3 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 
 
 @dataclass(frozen=True, slots=True)
 class Overlap:
-    """Two files that both show about `area_m2` of surface, nine tenths of it within `gap_m`."""
+    """Two files that both show about `area_m2` of surface, and are out of register there by `gap_m`."""
 
     first: Path
     second: Path
@@ -91,21 +93,32 @@ def _gap(fixed: Floats, moving: Floats, size_m: float) -> tuple[float, float] | 
     offsets_m = _offsets_m(probes, fixed, tree, size_m)
     is_facing = np.isfinite(offsets_m).any(axis=1) & ~_back_to_back(probes, fixed, moving)
     probes, offsets_m = probes[is_facing], offsets_m[is_facing]
-    if len(probes) < _FEWEST_PATCHES:
+    # Tiles that only adjoin still share a line of patches.
+    fewest = max(_FEWEST_PATCHES, min(0.02 * min(len(fixed), len(moving)), 1000) / weight)
+    if len(probes) < fewest:
         return None
-    close_m = 0.02 + size_m / 50
-    before_m = np.abs(offsets_m).min(axis=1)
-    motion_m = _best_motion_m(probes, offsets_m, close_m)
-    agrees = np.abs(offsets_m - motion_m[:, None]).min(axis=1) < close_m
+    # Rubble and sparse points agree less closely than plaster, however well they are registered.
+    close_m = 0.02 + size_m / 50 + 2 * probes[:, SPREAD][:, 2]
+    was_close = np.abs(offsets_m).min(axis=1) < close_m
+    motion_m = max(
+        (_motion_m(probes, offsets_m, shift_m) for shift_m in _FIRST_SHIFTS_M),
+        key=lambda motion_m: np.count_nonzero(_agrees(offsets_m, motion_m, close_m)),
+    )
+    agrees = _agrees(offsets_m, motion_m, close_m)
     is_moved = np.abs(motion_m) > close_m
-    if np.count_nonzero(agrees & is_moved) >= _FEWEST_PATCHES:
-        is_better = agrees[is_moved].mean() > max(_AGREEING_SHARE, 1.5 * (before_m[is_moved] < close_m).mean())
+    if np.count_nonzero(agrees & is_moved) >= _FEWEST_PATCHES and np.count_nonzero(agrees) >= fewest:
+        is_better = agrees[is_moved].mean() > max(_AGREEING_SHARE, 1.5 * was_close[is_moved].mean())
         if is_better and agrees.mean() > _AGREEING_SHARE:
             return float(np.quantile(np.abs(motion_m[agrees & is_moved]), 0.9)), weight * np.count_nonzero(agrees)
-    shared_m = before_m[before_m < close_m]
-    if weight * len(shared_m) < max(_FEWEST_PATCHES, 0.01 * min(len(fixed), len(moving))):
-        return None  # Tiles that only adjoin share a line of patches.
-    return float(np.quantile(shared_m, 0.9)), weight * len(shared_m)
+    if np.count_nonzero(was_close) < fewest:
+        return None
+    # The fitted motion, unlike the patches' own distances, leaves out noise and roughness.
+    motion_m = _motion_m(probes[was_close], offsets_m[was_close], np.zeros(3))
+    return float(np.quantile(np.abs(motion_m), 0.95)), weight * np.count_nonzero(was_close)
+
+
+def _agrees(offsets_m: Floats, motion_m: Floats, close_m: Floats) -> Mask:
+    return np.abs(offsets_m - motion_m[:, None]).min(axis=1) < close_m
 
 
 def _offsets_m(probes: Floats, fixed: Floats, tree: KDTree, size_m: float) -> Floats:
@@ -133,17 +146,13 @@ def _back_to_back(probes: Floats, fixed: Floats, moving: Floats) -> Mask:
     return sides[0] * sides[1] < 0
 
 
-def _best_motion_m(probes: Floats, offsets_m: Floats, close_m: float) -> Floats:
-    """How far the best small rigid motion carries each probe along its normal: point-to-plane, reweighted."""
+def _motion_m(probes: Floats, offsets_m: Floats, shift_m: Floats) -> Floats:
+    """How far the small rigid motion that fits best, starting from a shift, carries each probe along its normal."""
     arms_m = probes[:, CENTRE] - probes[:, CENTRE].mean(axis=0)
     design = np.hstack([probes[:, NORMAL], np.cross(arms_m, probes[:, NORMAL]) / max(arms_m.std(), 1)])
-    rows, tried = np.arange(len(probes)), []
-    # A shift of over half a wall's thickness pairs faces wrongly at first, so the search has several starts.
-    for shift_m in (np.zeros(3), *(0.3 * np.vstack([np.eye(3), -np.eye(3)]))):
-        motion_m = probes[:, NORMAL] @ shift_m
-        for scale_m in np.geomspace(_REACH_M / 2, close_m, 12):
-            nearest_m = offsets_m[rows, np.abs(offsets_m - motion_m[:, None]).argmin(axis=1)]
-            weighted = design.T / (1 + ((nearest_m - motion_m) / scale_m) ** 2) ** 2
-            motion_m = design @ np.linalg.solve(weighted @ design + 0.01 * np.eye(6), weighted @ nearest_m)
-        tried.append(motion_m)
-    return max(tried, key=lambda motion_m: (np.abs(offsets_m - motion_m[:, None]).min(axis=1) < close_m).sum())
+    rows, motion_m = np.arange(len(probes)), probes[:, NORMAL] @ shift_m
+    for scale_m in np.geomspace(_REACH_M / 2, 0.03, 12):  # Point to plane, with ever less weight on misfits.
+        nearest_m = offsets_m[rows, np.abs(offsets_m - motion_m[:, None]).argmin(axis=1)]
+        weighted = design.T / (1 + ((nearest_m - motion_m) / scale_m) ** 2) ** 2
+        motion_m = design @ np.linalg.solve(weighted @ design + 0.1 * np.eye(6), weighted @ nearest_m)
+    return motion_m

@@ -102,7 +102,7 @@ class Part:
             top = max(np.fmax.reduce(values, initial=0) for values in channels)
         if top == 0:
             return None
-        if self.colour_top and self.colour_top != 65535:
+        if self.colour_top and top <= self.colour_top < 65535:
             return self.colour_top
         return 1 if top <= 1 and channels[0].dtype.kind == "f" else 255 if top <= 255 else 65535
 

@@ -59,6 +59,14 @@ def test_the_missing_part_of_a_pose_is_the_identity(tmp_path, caplog, pose, expe
     assert ("zero quaternion" in caplog.text) == warns
 
 
+def test_ptx_whose_missing_returns_have_no_colour(tmp_path):
+    station = samples.ptx(samples.table(x=X, y=Y, z=Z, i=X, r=RGB[:, 0], g=RGB[:, 1], b=RGB[:, 2])).splitlines(True)
+    station[1], station[10:10] = b"1040\n", [b"0 0 0 0.5\n"] * 1000
+    (tmp_path / "a.ptx").write_bytes(b"".join(station))
+    scan = read_scan(tmp_path / "a.ptx")
+    assert (scan.xyz().tolist(), scan.colour().tolist(), scan.invalid) == (XYZ.tolist(), RGB.tolist(), 1000)
+
+
 def test_unlike_stations_stay_in_step(tmp_path):
     state = np.arange(40) % 3
     spherical = {

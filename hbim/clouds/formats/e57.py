@@ -4,11 +4,12 @@ import logging
 import re
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pye57 import E57, libe57
+from pye57 import libe57
 from pye57.utils import get_fields
 
 from hbim.clouds.crs import declared_crs, portable_wkt
@@ -34,11 +35,11 @@ _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 def read(path: Path) -> Iterator[Part]:
     path.open("rb").close()  # libe57 would call a file that we may not read damaged.
     try:
-        with E57(str(path)) as file:
-            crs = declared_crs(_value(file.root, "coordinateMetadata", ""), path)
-            for index in range(file.scan_count):
-                if file.data3d[index]["points"].childCount():
-                    yield _station(file.image_file, file.data3d[index], path, crs)
+        with closing(libe57.ImageFile(str(path), "r")) as image:
+            crs, scans = declared_crs(_value(image.root(), "coordinateMetadata", ""), path), image.root()["data3D"]
+            for index in range(scans.childCount()):
+                if scans[index]["points"].childCount():
+                    yield _station(image, scans[index], path, crs)
     except libe57.E57Exception as error:
         raise damaged(path, str(error).strip().splitlines()[0]) from error
 
@@ -57,7 +58,8 @@ def _station(image: Any, node: Any, path: Path, crs: Any) -> Part:
         distance, azimuth, elevation = (raw.pop(name).astype(np.float64, copy=False) for name in _SPHERICAL)
         level = distance * np.cos(elevation)
         raw |= {"x": level * np.cos(azimuth), "y": level * np.sin(azimuth), "z": distance * np.sin(elevation)}
-        state = range_state
+        state = None
+    state = range_state if state is None else state
     names = standard_names(_OUR_NAMES.get(name, name.rpartition(":")[2]) for name in raw)
     columns = dict(zip(names, raw.values()))
     if "returnIndex" in columns and "returnCount" in columns:

@@ -82,7 +82,9 @@ def _header(file: BinaryIO, path: Path) -> laspy.LasHeader:
     if extended_count and extended_at + 60 * extended_count > size:
         raise damaged(path, "it ends before the records that follow its points")
     file.seek(0)
-    return laspy.LasHeader.read_from(file, read_evlrs=True)
+    header = laspy.LasHeader.read_from(file, read_evlrs=True)
+    header.point_count = header.point_count or struct.unpack_from("<I", start, 107)[0]  # Some fill only the old count.
+    return header
 
 
 def _room_for(header: laspy.LasHeader, held: int, path: Path) -> Array:
@@ -104,6 +106,22 @@ def _decompressed(file: BinaryIO, header: laspy.LasHeader, path: Path) -> Array:
     if header.point_count == 0:
         return _room_for(header, 0, path)
     settings = header.vlrs.extract("LasZipVlr")[0].record_data
+    # LASzip 1 had no chunks; there, no point takes less than a bit.
+    counts = [8 * path.stat().st_size] if settings[0] == 1 else _chunk_counts(file, header, settings, path)
+    records = _room_for(header, sum(counts), path)
+    file.seek(header.offset_to_point_data)
+    # The parallel decoder allocates a whole chunk, whatever size the file claims for it.
+    is_parallel = len(counts) > 1 and max(counts) <= header.point_count
+    decoder = lazrs.ParLasZipDecompressor if is_parallel else lazrs.LasZipDecompressor
+    try:
+        decoder(file, settings).decompress_many(records.view(np.uint8))
+    except lazrs.LazrsError as error:
+        raise damaged(path, f"its header claims {header.point_count:,} points, and fewer can be decoded") from error
+    return records
+
+
+def _chunk_counts(file: BinaryIO, header: laspy.LasHeader, settings: bytes, path: Path) -> list[int]:
+    """The most points that each chunk can hold, from the table that follows the last."""
     size = path.stat().st_size
     file.seek(header.offset_to_point_data)
     if (table_at := int.from_bytes(file.read(8), "little", signed=True)) == -1:  # Written to a pipe.
@@ -118,16 +136,7 @@ def _decompressed(file: BinaryIO, header: laspy.LasHeader, path: Path) -> Array:
     chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(settings))
     if sum(length for _, length in chunks) > size:
         raise damaged(path, "its chunks are longer than the file")
-    records = _room_for(header, sum(count for count, _ in chunks), path)
-    file.seek(header.offset_to_point_data)
-    # The parallel decoder allocates a whole chunk, whatever size the file claims for it.
-    is_parallel = len(chunks) > 1 and max(count for count, _ in chunks) <= header.point_count
-    decoder = lazrs.ParLasZipDecompressor if is_parallel else lazrs.LasZipDecompressor
-    try:
-        decoder(file, settings).decompress_many(records.view(np.uint8))
-    except lazrs.LazrsError as error:
-        raise damaged(path, f"its header claims {header.point_count:,} points, and fewer can be decoded") from error
-    return records
+    return [count for count, _ in chunks]
 
 
 def _reference(header: laspy.LasHeader, path: Path) -> tuple[CRS | None, tuple[float, float] | None]:

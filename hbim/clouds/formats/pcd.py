@@ -78,6 +78,7 @@ def _unpacked(colour: Array, kind: np.dtype) -> dict[str, Array]:
     """Colour packed in four bytes. Text gives them as an integer or as the float with those bits."""
     if colour.dtype != kind:
         with np.errstate(all="ignore"):
+            colour = np.nan_to_num(colour)
             is_integer = kind.kind != "f" or bool((colour == np.rint(colour)).all() and (np.abs(colour) < 2**32).all())
             colour = colour.astype(np.int64).astype("<u4") if is_integer else colour.astype("<f4")
     blue, green, red, _ = colour[:, None].view(np.uint8).T

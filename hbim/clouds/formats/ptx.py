@@ -12,6 +12,7 @@ from hbim.clouds.names import AXES, COLOURS
 from hbim.clouds.part import Part, damaged, part_from_columns, posed
 
 _LINE = re.compile(rb"\s*([^\r\n]{1,1000})[\r\n]*")
+_RETURN = re.compile(rb"(?m)^(?![ \t]*(?:-?0\.?0*[ \t]+){3})[^\r\n]{1,4096}")
 _NAMES = {3: (), 4: ("intensity",), 6: COLOURS, 7: ("intensity", *COLOURS)}
 
 
@@ -30,14 +31,19 @@ def read(path: Path) -> Iterator[Part]:
                 raise ValueError("not finite")
             if count == 0:
                 continue
-            width = len(data[start : start + 4096].splitlines()[0].split())
+            # Some scanners give a missing return no colour, so the first real one sets the width.
+            real = _RETURN.search(data, start)
+            first_rows = data[start : start + 4096].splitlines()[0], real[0] if real else b""
+            width = max(len(row.split()) for row in first_rows)
             names = (*AXES, *_NAMES[min(width, 7)], *(f"column_{number + 1}" for number in range(7, width)))
         except (ValueError, LookupError, TypeError) as error:
             raise damaged(path, "a station lacks its grid size, its pose or its rows of x y z intensity") from error
         types = [np.dtype(np.uint8 if name in COLOURS else np.float64) for name in names]
-        values, start = text_columns(path, start, count, types, is_last=False)
+        values, start = text_columns(path, start, count, types, is_last=False, has_short_rows=True)
         columns = dict(zip(names, values))
         has_return = (columns["x"] != 0) | (columns["y"] != 0) | (columns["z"] != 0)
+        if np.isnan(values[-1][has_return]).any():
+            raise damaged(path, "a point lacks some of its values")
         # Points are row vectors here, so the translation is the last row.
         columns |= posed(columns, matrix[:3, :3].T, matrix[3, :3])
         yield part_from_columns(path, columns, has_return, stations=matrix[3:, :3] if matrix[3, :3].any() else position)

@@ -41,7 +41,8 @@ def ragged(text: pa.Buffer, layout: Layout) -> tuple[list[Array], int]:
     starts = as_array(cells.offsets)
     widths = np.diff(starts)
     # Between commas the last cells may be empty; between spaces a short row could lack any of its values.
-    if (is_wrong := (widths > width) | (widths < (width if layout.delimiter == " " else 3))).any():
+    fewest = width if layout.delimiter == " " and not layout.has_short_rows else 3
+    if (is_wrong := (widths > width) | (widths < fewest)).any():
         row = int(is_wrong.argmax())
         raise RowError(rows[row], f"has {widths[row]} values where {width} are expected: {lines[row].as_py()[:80]!r}")
     columns = []

@@ -40,16 +40,18 @@ def packed_columns(path: Path, start: int, count: int, types: list[np.dtype]) ->
     return [records[name] for name in record.names or ()]
 
 
-def text_columns(path: Path, start: int, count: int, types: list[np.dtype], is_last: bool) -> tuple[list[Array], int]:
+def text_columns(
+    path: Path, start: int, count: int, types: list[np.dtype], is_last: bool, has_short_rows: bool = False
+) -> tuple[list[Array], int]:
     """The columns of `count` lines, and the offset after them. `is_last` says that nothing else follows."""
     from hbim.clouds.formats.table import Layout, after_lines, mapped, read_table
 
     data = mapped(path)
-    if count > (held := (len(data) - start + 1) // (2 * len(types))):
+    if count > (held := (len(data) - start + 1) // (2 * min(len(types), 3))):
         raise too_few(path, count, held)
     stop = len(data) if is_last else after_lines(data, start, count)
     kinds = "".join("f" if kind.kind == "f" or kind == np.uint32 else "i" for kind in types)
-    columns, _ = read_table(data, start, stop, Layout(kinds), path)
+    columns, _ = read_table(data, start, stop, Layout(kinds, has_short_rows=has_short_rows), path)
     if count > len(columns[0]):
         raise too_few(path, count, len(columns[0]))
-    return columns, stop
+    return [values[:count] for values in columns], stop

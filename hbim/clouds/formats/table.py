@@ -28,13 +28,15 @@ _BLOCK_BYTES = 1 << 23
 class Layout:
     """Each column's kind: "f" for a number, "i" for one that has so far been whole, "U" for words.
 
-    With `has_counts`, a row of one integer starts another block of points, as in PTS.
+    With `has_counts`, a row of one integer starts another block of points, as in PTS. With `has_short_rows`, a row
+    may stop after its third value, as a missing return does in PTX.
     """
 
     kinds: str
     delimiter: str = " "
     decimal: str = "."
     has_counts: bool = False
+    has_short_rows: bool = False
 
 
 def mapped(path: Path) -> mmap.mmap:
