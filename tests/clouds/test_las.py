@@ -108,3 +108,11 @@ def test_far_strays_cost_the_survey_no_precision(tmp_path, caplog):
     assert out[:400] == pytest.approx(xyz[:400], abs=1e-4)
     assert np.linalg.norm(out[400:] - XYZ[0], axis=1).min() > 100_000
     assert "2 strays" in caplog.text
+
+
+def test_laz_from_before_chunks(tmp_path):
+    data = bytearray(samples.las(tmp_path / "a.laz", XYZ, 1, "1.2").read_bytes())
+    start = int.from_bytes(data[96:100], "little")
+    data[data.index(b"laszip encoded") + 52] = 1  # The kind of compressor: point by point.
+    (tmp_path / "a.laz").write_bytes(data[:start] + data[start + 8 : int.from_bytes(data[start : start + 8], "little")])
+    assert read_scan(tmp_path / "a.laz").xyz() == pytest.approx(XYZ, abs=1e-6)
