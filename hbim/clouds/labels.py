@@ -46,7 +46,7 @@ def read_labels(scan: Scan, field: str, taxonomy: "Taxonomy") -> Ints:
 
 def labels_are_files(scan: Scan, field: str) -> bool:
     """Whether `read_labels` takes this field from the names of the files."""
-    return not any(part.field(field) is not None or _unnamed_fields(part) for part in scan.parts)
+    return not scan.has_field(field) and (key(field) in _FILE_NAME or not any(map(_unnamed_fields, scan.parts)))
 
 
 def label_fields(scan: Scan) -> list[str]:

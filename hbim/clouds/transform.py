@@ -14,7 +14,6 @@ from hbim.clouds.scan import Scan
 from hbim.core.arrays import Floats
 from hbim.core.errors import HbimError
 from hbim.core.files import require_file
-from hbim.geometry.density import strays
 
 _FORMAT, _VERSION = "hbim-transform", 1
 
@@ -51,6 +50,8 @@ def read_transform(path: Path) -> Transform:
 
 def normalised(scan: Scan, centre: bool, axes: int) -> tuple[Scan, Transform]:
     """Turn about the centroid so that the 0, 2 (in plan) or 3 principal axes lie along x, y and z, longest first."""
+    from hbim.geometry.density import strays  # It loads numba, which reading and writing never need.
+
     source, scan = scan, in_lengths(scan)
     upright = upright_metres(scan.up, scan.units_m)
     xyz_m = scan.xyz() @ upright.T
@@ -65,6 +66,12 @@ def normalised(scan: Scan, centre: bool, axes: int) -> tuple[Scan, Transform]:
     matrix[:3, :3], matrix[:3, 3] = rotation @ upright, (0 if centre else centroid_m) - rotation @ centroid_m
     parts = (replace(_moved(part, matrix), crs=None, units_m=(1.0, 1.0), up=None) for part in scan.parts)
     return Scan(tuple(parts)), Transform(matrix, *(one.crs.to_wkt() if one.crs else None for one in (scan, source)))
+
+
+def in_upright_metres(scan: Scan) -> Scan:
+    """A scan in a local grid, with only its units and up axis changed."""
+    matrix = np.pad(upright_metres(scan.up, scan.units_m), (0, 1))
+    return Scan(tuple(replace(_moved(part, matrix), units_m=(1.0, 1.0), up=None) for part in scan.parts))
 
 
 def undone(scan: Scan, transform: Transform) -> Scan:

@@ -88,6 +88,11 @@ def test_the_input_and_unknown_formats_are_refused(tmp_path):
             write_scan(scan, tmp_path / name)
 
 
+def test_e57_without_a_crs_is_in_upright_metres(tmp_path):
+    write_scan(scan_from_arrays([[1000, 3000, -2000]], units="mm", up="y"), tmp_path / "a.e57")
+    assert read_scan(tmp_path / "a.e57").xyz().tolist() == [[1, 2, 3]]
+
+
 def test_open3d_both_ways():
     open3d = pytest.importorskip("open3d")
     from hbim.clouds import scan_from_open3d, scan_to_open3d

@@ -17,6 +17,7 @@ from hbim.clouds.memory import require_memory
 from hbim.clouds.names import AXES, COLOURS, standard_names
 from hbim.clouds.part import Part, damaged, part_from_columns, posed, too_few
 from hbim.clouds.scan import Scan
+from hbim.clouds.transform import in_upright_metres
 from hbim.clouds.writing import flat_columns, numeric
 from hbim.core.arrays import Array, Floats
 from hbim.core.threads import row_blocks
@@ -127,6 +128,8 @@ def _rotation(node: Any, path: Path) -> Floats:
 
 def write(scan: Scan, path: Path, added: Mapping[str, Array]) -> None:
     """One E57 scan for each part, posed at its station. Fields that E57 lacks go in an extension."""
+    if scan.crs is None and (scan.units_m, scan.up) != ((1, 1), "z"):
+        scan = in_upright_metres(scan)  # Without a CRS to say otherwise, that is how every reader takes E57.
     try:
         image = libe57.ImageFile(str(path), "w")
         try:
