@@ -18,10 +18,18 @@ def outline_of(raster: Raster, mask: Mask, lines_m: Floats = NO_LINES, least_m2:
     for rings in raster.rings_m(mask):
         shell, *holes = (_straightened(ring, raster.cell_m, lines_m) for ring in rings)
         if len(shell) >= 3:
-            polygon = shapely.Polygon(shell, [hole for hole in holes if len(hole) >= 3])
-            polygons.append(shapely.make_valid(polygon, method="structure", keep_collapsed=False))
+            holes_m = [np.round(hole, 4) for hole in holes if len(hole) >= 3]
+            polygons.append(_valid(shapely.Polygon(np.round(shell, 4), holes_m)))
     whole = polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
     return shapely.MultiPolygon(polygons_in(whole, least_m2))
+
+
+def _valid(geometry: shapely.Geometry) -> shapely.Geometry:
+    """A repair leaves hairline spikes that break later overlays, unless it is snapped to a grid."""
+    if geometry.is_valid:
+        return geometry
+    repaired = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+    return shapely.set_precision(shapely.set_precision(repaired, 1e-4), 0)
 
 
 def polygons_in(geometry: shapely.Geometry, least_m2: float = 0.0) -> list[shapely.Polygon]:
@@ -33,7 +41,7 @@ def polygons_in(geometry: shapely.Geometry, least_m2: float = 0.0) -> list[shape
 def offset(geometry: shapely.Geometry, distance_m: float) -> shapely.Geometry:
     """The geometry grown or shrunk, with sharp corners."""
     with np.errstate(all="ignore"):  # GEOS divides by zero at a straight vertex, and copes.
-        return shapely.buffer(geometry, distance_m, join_style="mitre", mitre_limit=3.0)
+        return _valid(shapely.buffer(geometry, distance_m, join_style="mitre", mitre_limit=3.0))
 
 
 def without_slivers(geometry: shapely.Geometry, width_m: float, least_m2: float = 0.0) -> list[shapely.Polygon]:

@@ -42,6 +42,16 @@ def contacts(links: Ints, region: Ints) -> Ints:
     return np.concatenate([np.empty((0, 2), np.int32), *blocks])
 
 
+@numba.njit(cache=True, nogil=True)
+def same_kind_links(links: Ints, kind: Ints) -> Ints:
+    """The first half of a symmetric table of neighbours, without the links between different kinds."""
+    same = np.empty((len(links), links.shape[1] // 2), np.int32)
+    for i in range(len(same)):
+        for k in range(same.shape[1]):
+            same[i, k] = links[i, k] if kind[links[i, k]] == kind[i] else -1
+    return same
+
+
 @numba.njit(cache=True, nogil=True, inline="always")
 def _add(moments: Floats, x: float, y: float, z: float) -> None:
     for c, value in enumerate((1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)):

@@ -21,7 +21,9 @@ from hbim.reconstruction.drafts import UP, Draft, placed
 from hbim.reconstruction.evidence import Kind, gather
 from hbim.reconstruction.fitting import fit_all
 from hbim.reconstruction.levels import Block, find_blocks
+from hbim.reconstruction.strays import without_strays
 from hbim.reconstruction.survey import owners, surveys
+from hbim.reconstruction.tidying import tidy
 from hbim.taxonomy import Taxonomy, concept, concept_named, hub, map_ids
 
 _ID_GRID_M = 0.25
@@ -67,7 +69,9 @@ def reconstruct(
 
     with step("Fitting elements"):
         evidence = gather(cloud.xyz_m, concept_ids, class_ids, taxonomy, brief, is_predicted=confidence is not None)
-        drafts = fit_all(evidence, kind_of)
+        if evidence.is_predicted:
+            tidy(evidence)
+        drafts = without_strays(evidence, fit_all(evidence, kind_of))
     with step("Measuring the elements against the scan"):
         # Ids come before components, so that a change to one copy cannot rename the others.
         ids = {draft: namer.id_of(concept(draft.kind.concept_id).key, _anchor_m(draft)) for draft in drafts}

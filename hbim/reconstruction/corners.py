@@ -1,5 +1,7 @@
 """Walls that meet are made to join: the larger runs through the corner, and the smaller butts against it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import shapely
 
@@ -48,29 +50,68 @@ def _span(evidence: Evidence, wall: Plate, other: Plate) -> None:
             wall.outline |= shapely.box(start_m - _SLACK_M, bottom_m, stop_m + _SLACK_M, top_m)
 
 
-def _join(through: Plate, butting: Plate) -> None:
+def _join(through: Plate, butting: Plate, may_swap: bool = True) -> None:
     heights_m = [np.array(wall.outline.bounds[1::2]) + wall.placement.origin_m[2] for wall in (through, butting)]
     low_m, high_m = max(span_m[0] for span_m in heights_m), min(span_m[1] for span_m in heights_m)
     if high_m - low_m < 0.5:
         return
-    z_m = (low_m + high_m) / 2
-    depths_m = [
-        wall.depth_at_m(np.array([_crossings_m(wall, other, z_m, 0, 0)[0, 0], z_m - wall.placement.origin_m[2]]))
-        for wall, other in ((through, butting), (butting, through))
-    ]
-    across_m, along_m = (
-        _crossings_m(through, butting, z_m, *depths_m),
-        _crossings_m(butting, through, z_m, *depths_m[::-1]),
-    )
-    # The sides of each corner block that keep within the other wall, even where the two are askew.
-    spans_m = [np.array([ends_m.min(axis=1).max(), ends_m.max(axis=1).min()]) for ends_m in (across_m, along_m)]
+    z_m, pairs = (low_m + high_m) / 2, ((through, butting), (butting, through))
+    depths_m = [_depths_m(wall, _crossings_m(wall, other, z_m, 0, 0)[0, 0], low_m, high_m) for wall, other in pairs]
+    across = _Block(through, butting, depths_m[0][2], depths_m[1][2])
+    along = _Block(butting, through, depths_m[1][2], depths_m[0][2])
+    spans_m = [block.span_m(z_m) for block in (across, along)]
     if min(span_m[1] - span_m[0] for span_m in spans_m) < 0.05:
         return
     sides = [_beside(wall, span_m) for wall, span_m in zip((through, butting), spans_m)]
+    # A wall that carries on beyond the other, or that faces outdoors, is not to be interrupted.
+    ranks = [
+        (len({way for way, _, _ in parts}), wall.face.is_outdoors) for wall, parts in zip((through, butting), sides)
+    ]
+    if may_swap and ranks[1] > ranks[0]:
+        return _join(butting, through, may_swap=False)
     for way, bottom_m, top_m in _shared(*sides):
-        _add(through, spans_m[0], way, bottom_m, top_m, is_through=True)
+        block = along.quad(bottom_m, top_m, 0, 0.0, 1)
+        stop = way if (block & butting.outline).area > 0.9 * block.area else 1 - way
+        _add(through, across.quad(bottom_m, top_m, way, _REACH_M, stop), top_m - bottom_m)
+    thinnest = _Block(butting, through, depths_m[1].max(), depths_m[0].min())
     for way, bottom_m, top_m in _shared(*sides[::-1]):
-        _add(butting, spans_m[1], way, bottom_m, top_m, is_through=False)
+        _add(butting, along.quad(bottom_m, top_m, way, _REACH_M, way), top_m - bottom_m)
+        filled = across.quad(bottom_m, top_m, 0, 0.0, 1)
+        is_square = abs(through.face.normal @ butting.face.normal) < 0.1
+        if is_square and (filled & through.outline).area > 0.93 * filled.area:
+            is_end = all(side == way for side, _, _ in sides[1])
+            twice = thinnest.quad(bottom_m - _SLACK_M, top_m + _SLACK_M, 1 - way, 0.1 * is_end, way)
+            if _SLACK_M * (top_m - bottom_m) < (twice & butting.outline).area < 0.7 * butting.outline.area:
+                butting.outline -= twice
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    """Where a wall passes through the thickness of another, in its own plane. Side 0 is left and side 1 right."""
+
+    wall: Plate
+    other: Plate
+    depth_m: float
+    other_depth_m: float
+
+    def span_m(self, z_m: float) -> tuple[float, float]:
+        """The two sides at one height, kept within the other wall even where the two are askew."""
+        ends_m = _crossings_m(self.wall, self.other, z_m, self.depth_m, self.other_depth_m)
+        return ends_m.min(axis=1).max(), ends_m.max(axis=1).min()
+
+    def quad(self, bottom_m: float, top_m: float, start: int, beyond_m: float, stop: int) -> shapely.Geometry:
+        """From a little beyond one side to the same or the other side, leaning as the other wall does."""
+        corners_m = []
+        for z_m in (bottom_m, top_m):
+            span_m, v_m = self.span_m(z_m), z_m - self.wall.placement.origin_m[2]
+            corners_m += [(span_m[start] + (2 * start - 1) * beyond_m, v_m), (span_m[stop], v_m)]
+        return shapely.convex_hull(shapely.linestrings(corners_m))
+
+
+def _depths_m(wall: Plate, u_m: float, low_m: float, high_m: float) -> Floats:
+    """The thickness at five heights."""
+    heights_m = np.linspace(low_m + 0.2, high_m - 0.2, 5) - wall.placement.origin_m[2]
+    return np.array([wall.depth_at_m(np.array([u_m, v_m])) for v_m in heights_m])
 
 
 def _crossings_m(wall: Plate, other: Plate, z_m: float, depth_m: float, other_depth_m: float) -> Floats:
@@ -81,23 +122,16 @@ def _crossings_m(wall: Plate, other: Plate, z_m: float, depth_m: float, other_de
     return ahead_m / (normal @ wall.placement.x_axis)
 
 
-def _beside(wall: Plate, span_m: Floats) -> list[tuple[int, float, float]]:
-    """The side (0 or 1) and the heights of each part of the wall that comes up to a corner block."""
+def _beside(wall: Plate, span_m: tuple[float, float]) -> list[tuple[int, float, float]]:
+    """The side and the heights of each part of the wall that comes up to a corner block."""
     parts, z_m = [], wall.placement.origin_m[2]
-    for way, (left_m, right_m) in enumerate(((span_m[0] - _REACH_M, span_m[0]), (span_m[1], span_m[1] + _REACH_M))):
-        for part in polygons_in(shapely.clip_by_rect(wall.outline, left_m, -1e4, right_m, 1e4), 0.03):
+    for way, left_m in enumerate((span_m[0] - _REACH_M, span_m[1] + 0.06)):
+        for part in polygons_in(wall.outline & shapely.box(left_m, -1e4, left_m + _REACH_M - 0.06, 1e4), 0.03):
             u0_m, v0_m, u1_m, v1_m = part.bounds
-            # The mean height, so that a sloping top does not lift the corner.
-            height_m = min(part.area / (u1_m - u0_m), v1_m - v0_m)
-            if height_m > 0.7 * (v1_m - v0_m):
-                parts.append(
-                    (
-                        way,
-                        v0_m + z_m,
-                        (v0_m + 2 * height_m - (v1_m - v0_m) if v1_m - v0_m - height_m < 0.15 else v0_m + height_m)
-                        + z_m,
-                    )
-                )
+            # The mean height falls short of the greatest under a sloping top, which must not lift the corner.
+            short_m = v1_m - v0_m - part.area / (u1_m - u0_m)
+            if short_m < 0.3 * (v1_m - v0_m):
+                parts.append((way, v0_m + z_m, v1_m + z_m - min(2 * short_m, 0.3)))
     return parts
 
 
@@ -108,10 +142,6 @@ def _shared(
     return [span for span in spans if span[2] - span[1] > 0.5]
 
 
-def _add(wall: Plate, span_m: Floats, way: int, bottom_m: float, top_m: float, is_through: bool) -> None:
-    """Carry one side of the wall up to the block, or through it, unless it gets there already."""
-    start_m, stop_m = span_m[way] + (-_REACH_M, _REACH_M)[way], span_m[1 - way if is_through else way]
-    z_m = wall.placement.origin_m[2]
-    patch = shapely.box(min(start_m, stop_m), bottom_m - z_m, max(start_m, stop_m), top_m - z_m)
-    if (patch - wall.outline).area > _SLACK_M * (top_m - bottom_m):
+def _add(wall: Plate, patch: shapely.Geometry, height_m: float) -> None:
+    if (patch - wall.outline).area > _SLACK_M * height_m:
         wall.outline |= patch

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hbim.core.arrays import Ints
-from hbim.reconstruction.drafts import Draft, measured
+from hbim.reconstruction.drafts import WITHIN_SHARE, Draft, measured
 from hbim.reconstruction.drapes import drape
 from hbim.reconstruction.faces import Face
 from hbim.reconstruction.leaves import drafts_of
@@ -15,7 +15,7 @@ _HABITS = (
     Habit("roof", ("roof", "ceiling"), 0.5, 0.2, 0.2),
     Habit("ceiling", (), 0.0, 0.03, 0.03),
 )
-_PLANE_SHARE = 0.75  # A cluster with less than this in broad faces is curved.
+_PLANE_SHARE = 0.75  # A floor or ceiling with less than this on broad planes is curved or rough.
 
 
 def deck_plates(plating: Plating) -> list[Plate]:
@@ -39,12 +39,14 @@ def deck_drafts(plating: Plating, plates: list[Plate]) -> list[Draft]:
 
 def _plane_faces(plating: Plating, shape: str) -> list[Face]:
     evidence, faces = plating.evidence, plating.faces.of_shape(shape)
-    is_broad = np.zeros(len(plating.faces.all) + 1, bool)
+    is_plane = np.zeros(len(evidence.xyz_m), bool)
     for face in faces:
-        offsets_m = (evidence.xyz_m[face.samples] - face.centre_m) @ face.normal
-        is_broad[face.index] = len(face.samples) > evidence.count_of(1.0) and offsets_m.std() < face.kind.tolerance_m
+        if len(face.samples) > evidence.count_of(1.0) or abs(face.normal[2]) < 0.25:
+            is_plane[face.samples] = (
+                np.abs((evidence.xyz_m[face.samples] - face.centre_m) @ face.normal) < face.kind.tolerance_m
+            )
     is_curved = np.zeros(len(evidence.xyz_m), bool)
     clusters: list[Ints] = evidence.sample_clusters(np.flatnonzero(evidence.having(shape)[evidence.kind]), 0.0, 4.0)
     for samples in clusters:
-        is_curved[samples] = is_broad[plating.faces.of_sample[samples]].mean() < _PLANE_SHARE
+        is_curved[samples] = is_plane[samples].mean() < (WITHIN_SHARE if shape == "roof" else _PLANE_SHARE)
     return [face for face in faces if is_curved[face.samples].mean() < 0.5]

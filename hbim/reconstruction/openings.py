@@ -51,6 +51,9 @@ def find_openings(evidence: Evidence, plates: list[Plate], kind_of: Callable[[st
             if plate := _host([hosts[k] for k in near], cluster):
                 local_m = to_local(plate.placement, evidence.cloud_m[cluster.points])
                 parts[plate] += _split(evidence, plate, kind, cluster.points, local_m)
+    for plate, other in combinations([plate for plate in hosts if parts[plate]], 2):
+        if abs(plate.face.normal @ other.face.normal) > 0.999:
+            _across_joint(evidence, plate, parts[plate], parts[other])
     openings = []
     for plate in hosts:
         found = _with_holes(evidence, plate, _merged(evidence, plate, parts[plate]))
@@ -139,6 +142,17 @@ def _split(evidence: Evidence, plate: Plate, kind: Kind, points: Ints, local_m: 
                     yield from _split(evidence, plate, kind, points[side], local_m[side])
                 return
     yield whole
+
+
+def _across_joint(evidence: Evidence, plate: Plate, parts: list[Opening], others: list[Opening]) -> None:
+    """Move to the plate those parts of another, in line with it, that belong with one of its own."""
+    for other in list(others):
+        local_m = to_local(plate.placement, evidence.cloud_m[other.points])
+        if other.kind and is_in_wall(plate, local_m).any():
+            moved = _part(plate, other.kind, other.points, local_m)
+            if any(part.kind == moved.kind and _are_one(evidence, plate, part, moved) for part in parts):
+                others.remove(other)
+                parts.append(moved)
 
 
 def _merged(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[Opening]:

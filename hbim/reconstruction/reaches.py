@@ -49,6 +49,10 @@ def _reaches(
     is_straight = bool(np.mean(np.abs(offsets_m) <= tolerance_m) >= _STRAIGHT_SHARE)
     cuts = np.arange(start + round(_SHORTEST_M / _STRIP_M), stop + 1 - round(_SHORTEST_M / _STRIP_M))
     cuts = cuts[(sums[cuts, 0] - sums[start, 0] > 50) & (sums[stop, 0] - sums[cuts, 0] > 50)]
+    # A joint belongs in plain wall, and a strip with few samples has a door or a window in it.
+    counts = np.diff(sums[:, 0])
+    plain = cuts[np.minimum(counts[cuts - 1], counts[cuts]) > 0.85 * np.median(counts[start:stop])]
+    cuts = plain if len(plain) else cuts
     if is_straight or len(cuts) == 0:
         return [(start, is_straight)]
     squares = sum(

@@ -50,11 +50,11 @@ def planes_by_region(evidence: Evidence, region: Ints) -> Floats:
 
 
 def kinds_by_region(evidence: Evidence, region: Ints) -> Ints:
-    """Each region's kind. It is unlabelled only if all of its samples are."""
-    is_labelled = (evidence.kind != ANY_KIND) & (region >= 0)
-    kinds = np.zeros(region.max() + 2, np.intp)
+    """Each region's kind. A few labels do not speak for a region that is otherwise unlabelled."""
+    is_labelled, regions = (evidence.kind != ANY_KIND) & (region >= 0), region.max() + 1
+    kinds = np.zeros(regions, np.intp)
     kinds[region[is_labelled]] = evidence.kind[is_labelled]
-    return kinds[:-1]
+    return kinds * (np.bincount(region[is_labelled], minlength=regions) > 0.25 * np.bincount(region + 1)[1:])
 
 
 def touching_pairs(evidence: Evidence, region: Ints) -> tuple[Ints, Ints, Ints, Ints]:
@@ -89,7 +89,8 @@ def join_touching(evidence: Evidence, region: Ints) -> Ints:
         if a == b or (kinds[a] != kinds[b] and kinds[a] * kinds[b]):
             continue
         fill_planes((moments[a] + moments[b])[None], trial)
-        is_rough = min(rms_m[a], rms_m[b]) > _TRUE_PLANE_M
+        is_patch = moments[b, 0] < 0.2 * moments[a, 0]
+        is_rough = min(rms_m[a], np.inf if is_patch else rms_m[b]) > _TRUE_PLANE_M
         is_scrap = moments[b, 0] < evidence.count_of(0.5)
         if not is_scrap and abs(planes[a, NORMAL] @ planes[b, NORMAL]) < 0.985:
             continue

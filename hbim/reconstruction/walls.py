@@ -14,7 +14,9 @@ _ASSUMED_M = 0.3
 
 def wall_plates(plating: Plating) -> list[Plate]:
     """The plates of all walls, joined at their corners."""
-    plates = plating.build(plating.faces.of_shape("wall"), _habit(plating))
+    # Outer faces go early: a facade then stays one plane, and the changes of thickness behind it fall indoors.
+    faces = sorted(plating.faces.of_shape("wall"), key=lambda face: -len(face.samples) * (3 if face.is_outdoors else 1))
+    plates = plating.build(faces, _habit(plating))
     join_corners(plating.evidence, plates)
     return plates
 

@@ -1,0 +1,42 @@
+"""Scraps that touch nothing else in the model are left out of it."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hbim.geometry.groups import spread
+from hbim.geometry.voxels import voxelise
+from hbim.reconstruction.drafts import Draft
+from hbim.reconstruction.evidence import PLANAR, Evidence
+
+_TOUCH_M = 0.25
+_SCRAP_M2 = 3.0
+
+
+def without_strays(evidence: Evidence, drafts: list[Draft]) -> list[Draft]:
+    """Given labels are believed for all but scraps of wall and deck, since a thing may stand on unlabelled ground."""
+    supports_m = [
+        np.concatenate([evidence.xyz_m[draft.samples[::4]], evidence.cloud_m[spread(draft.points, 400)]])
+        for draft in drafts
+    ]
+    areas_m2 = np.array(
+        [len(draft.samples) * evidence.cell_m**2 + len(draft.points) * evidence.spacing_m**2 for draft in drafts]
+    )
+    is_doubted = (areas_m2 < _SCRAP_M2) & np.array(
+        [evidence.is_predicted or draft.kind.shape in PLANAR for draft in drafts], bool
+    )
+    if not is_doubted.any():
+        return drafts
+    voxels = voxelise(np.concatenate(supports_m), max(_TOUCH_M, 2 * evidence.cell_m))
+    owner = np.repeat(np.arange(len(drafts)), [len(support_m) for support_m in supports_m])
+    # A graph of drafts and voxels, in which a doubted draft reaches the voxels next to its own too.
+    near = voxels.neighbours[voxels.of_member[is_doubted[owner]]]
+    rows, columns = np.nonzero(near >= 0)
+    ends = np.r_[owner, owner[is_doubted[owner]][rows]], len(drafts) + np.r_[voxels.of_member, near[rows, columns]]
+    graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(drafts) + len(voxels),) * 2)
+    group = connected_components(graph, directed=False)[1][: len(drafts)]
+    is_kept = ~is_doubted | (np.bincount(group, areas_m2)[group] >= min(_SCRAP_M2, areas_m2.max()))
+    kept = {draft for draft, keep in zip(drafts, is_kept) if keep}
+    return [
+        draft for draft in drafts if (draft.host or draft) in kept or (draft.host and not draft.host.kind.is_wanted)
+    ]
