@@ -23,6 +23,7 @@ FORMS = {
     "tabs": CSV.replace(",", "\t"),
     "comma and space": CSV.replace(",", ", "),
     "title": "St Mary, north aisle,,,,,,\nSurveyed 12 03 2024\n\n" + CSV,
+    "a title of numbers": "3,12,2024\n" + CSV,
     "title and no header": "Surveyed 12 03 2024\n" + ROWS,
     "blank rows": CSV.replace("7\n", "7\n\n,,,,,,\n") + " \n",
     "empty rows of a spreadsheet": CSV.replace("7\n", "7\n,,,,,,\n"),
@@ -103,10 +104,12 @@ def test_a_late_fraction_is_not_truncated(tmp_path, monkeypatch):
         ("x;y;z;a;b;c\n1.234,5;2;3;4;5;6\n", "column x .* '1.234,5'"),
         ("Rechtswert;Hochwert;Höhe\n1;2;3\n", "Rechtswert, Hochwert, Höhe.*Rename"),
         ("x y z my label\n1 2 3 4\n", "5 names .* 4 columns"),
+        ("x,y,z\n1,5,2,5,3,5\n", "3 names .* 6 columns"),
+        ("ncols 3\nnrows 1\ncellsize 5\n1 2 3\n", "raster"),
         ("x,y,z\n", "no rows of x, y and z"),
         ("1 " * 1001 + "\n", "over 1000 columns"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_what_is_ambiguous_is_named(tmp_path, text, cause):
     with pytest.raises(HbimError, match=cause):

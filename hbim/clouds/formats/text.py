@@ -63,9 +63,17 @@ def _count_numbers(cells: list[str]) -> int:
     return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
 
 
+def _names_axes(line: str) -> bool:
+    words = re.findall(r"[^\s;,|]+", _UNIT.sub("", line))
+    return not _count_numbers(words) and {"x", "y"} <= set(map(key, words))
+
+
 def _rows(lines: list[str], path: Path) -> tuple[str, dict[int, list[str]]]:
     """The delimiter that finds the most numbers, and by line the cells of the rows of points."""
-    body = {number: line for number, line in enumerate(lines) if not _SKIPPED.match(line)}
+    if lines and lines[0].lower().startswith("ncols"):
+        raise NotPointsError(f"The scan {path} is a raster, not a list of points. Export it as x, y and z.")
+    titles = next((number for number, line in enumerate(lines[:-1]) if _names_axes(line)), 0)
+    body = {number: line for number, line in enumerate(lines) if number >= titles and not _SKIPPED.match(line)}
     last = [line for line in body.values() if any(map(str.isdigit, line))][-12:]
     counts = {mark: [_count_numbers(_cut(line, mark)) for line in last] for mark in ";\t|, "}
     delimiter = max(counts, key=lambda mark: sum(count for count in counts[mark] if count >= 3))
@@ -121,9 +129,9 @@ def _header(above: list[str], delimiter: str, path: Path) -> tuple[list[str] | N
 
 
 def _fitted(header: list[str], width: int, path: Path) -> list[str]:
-    if len(header) > width:
+    if len(header) != width:
         raise NotPointsError(
             f"The header of {path} has {len(header)} names ({', '.join(header)[:200]}) for {width} columns. "
             "Give each column one name, without spaces."
         )
-    return standard_names(header + [""] * (width - len(header)))
+    return header
