@@ -57,7 +57,7 @@ def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
     for element in site.elements:
         by_name.setdefault(_loosely(element.name), []).append(element)
     known: Known = {}
-    strays = []
+    strays: list[str] = []
     for line, record in read_table(path, "attribute table", [_ID + _NAME], f"GlobalId,{','.join(_USUAL)}").items():
         key, name = cell_under(record, _ID), cell_under(record, _NAME)
         if not key and not name:

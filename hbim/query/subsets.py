@@ -34,7 +34,7 @@ def write_points(run: Path, global_ids: Set[str], path: Path) -> None:
 
 
 def write_model(source: Path, global_ids: Set[str], path: Path) -> None:
-    """The elements as they are in `source`, with their parts, openings, types, properties and styles, in its storeys."""
+    """The elements as they are in `source`, with their parts, openings, types, properties, styles and storeys."""
     model = read_ifc(source)
     chosen = [element for element in physical_elements(model) if element.GlobalId in global_ids]
     if not chosen:

@@ -89,9 +89,9 @@ def _locate(sparql: str, complaint: str) -> tuple[int, str]:
     index = bisect_right(list(accumulate(map(len, padded))), int(found[1]) - 1)
     offset, word = (tokens[index].start(), tokens[index][0]) if index < len(tokens) else (len(sparql.rstrip()), "")
     known = {*PREFIXES, "my", *declared_prefixes(sparql)}
-    if outward := _OUTWARD.search(without_texts(word)):
-        if not re.search(r"[?$:]\w*\Z", word[: outward.start()]):
-            return offset, f"{outward[0].upper()} names data elsewhere, and hbim fetches nothing. Take it out"
+    outward = _OUTWARD.search(without_texts(word))
+    if outward and not re.search(r"[?$:]\w*\Z", word[: outward.start()]):
+        return offset, f"{outward[0].upper()} names data elsewhere, and hbim fetches nothing. Take it out"
     if re.fullmatch("(?i)insert|delete|load|clear|drop|create|with", word):
         return offset, "a query cannot change or load data. Use SELECT, ASK, CONSTRUCT or DESCRIBE"
     if name := next((name[1] for name in PREFIXED_NAME.finditer(without_texts(word)) if name[1] not in known), None):

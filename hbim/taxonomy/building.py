@@ -65,7 +65,7 @@ def _with_keys(row: Row) -> Row:
 
 def _class_of(row: Row) -> TaxonClass:
     """Lists that mean sets are sorted, so that a class is the same whatever format it has passed through."""
-    lists = {key: tuple(sorted(set(row[key]))) for key in _LISTS if key in row}
+    lists: Row = {key: tuple(sorted(set(row[key]))) for key in _LISTS if key in row}
     return TaxonClass(**{key: value for key, value in row.items() if key != "colour"} | lists)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hbim.core.errors import HbimError
 from hbim.taxonomy.building import UNICLASS_CODE, Row, build_taxonomy
-from hbim.taxonomy.loading import HUB, built_in_names, load_taxonomy
+from hbim.taxonomy.loading import HUB, built_in_names, is_built_in, load_taxonomy
 from hbim.taxonomy.names import nearest, plain
 from hbim.taxonomy.ontology import concept_called, concept_named
 from hbim.taxonomy.tables import cell_under, read_table, table_text
@@ -37,8 +37,11 @@ def read_csv(path: Path) -> Taxonomy:
                 faults.append(f"line {line}: {error}")
             rows.append(row)
             parents.append((line, cell_under(record, ("parent", "parentid", "parentname"))))
+    index = _index(rows)
     for row, (line, parent) in zip(rows, parents):
-        found = _parents_called(parent, rows) if parent else []
+        found = next(
+            (index[key] for key in (_whole_number(parent), parent, (plain(parent),)) if parent and key in index), []
+        )
         if len(found) == 1:
             row["parent_id"] = found[0]["id"]
         elif found:
@@ -58,13 +61,14 @@ def _is_unlabelled(row: Row) -> bool:
     return plain(row["name"]) in _UNLABELLED or (row["id"] == 0 and plain(row["name"]) in _UNLABELLED_AT_ZERO)
 
 
-def _parents_called(parent: str, rows: list[Row]) -> list[Row]:
-    number = _whole_number(parent)
-    return (
-        [row for row in rows if row["id"] == number][:1]
-        or [row for row in rows if parent in (row["name"], row.get("code"))]
-        or [row for row in rows if plain(row["name"]) == plain(parent)]
-    )
+def _index(rows: list[Row]) -> dict[object, list[Row]]:
+    """The rows by id, by name or code as written, and by plain name."""
+    index: dict[object, list[Row]] = {}
+    for row in rows:
+        index.setdefault(row["id"], [row])
+        for key in {row["name"], row.get("code"), (plain(row["name"]),)} - {None}:
+            index.setdefault(key, []).append(row)
+    return index
 
 
 def links_of(match: str) -> Row:
@@ -115,7 +119,7 @@ def to_csv(taxonomy: Taxonomy) -> str:
     """A table to start one's own from. It has no place for synonyms, and for links only as one `match`."""
 
     def match(each: TaxonClass) -> str:
-        if taxonomy.name in built_in_names() and load_taxonomy(taxonomy.name).get(each.id) == each:
+        if is_built_in(taxonomy):
             return f"{taxonomy.name}:{each.code or each.name}"
         return each.same_as or (taxonomy.meaning(each.id) or ("",))[0]
 

@@ -50,6 +50,8 @@ class LayeredLaz:
 
     def __init__(self, path: Path) -> None:
         self.name, self._path = path.name, path
+        # A CRS in a file beside the scan must be moved into the output's header.
+        _require(not any(Path(f"{path.parent / stem}.prj").exists() for stem in (path.name, path.stem)))
         try:
             with path.open("rb") as file:
                 self._read_head(file, path.stat().st_size)

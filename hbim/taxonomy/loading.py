@@ -4,6 +4,7 @@ import json
 import logging
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike
@@ -69,6 +70,11 @@ def built_in_called(name: PathLike) -> str | None:
     return next((known for known in built_in_names() if plain(known) == plain(str(name))), None)
 
 
+def is_built_in(taxonomy: Taxonomy) -> bool:
+    """Whether this is one of hbim's own, now or as a run stored it. A user's `uniclass.csv` has only the name."""
+    return taxonomy.name in built_in_names() and _built_in(taxonomy.name).title == taxonomy.title
+
+
 def files_of(*taxonomies: PathLike | Taxonomy | None) -> list[Path]:
     """Those of the arguments that name files, which no output may replace."""
     return [Path(each) for each in taxonomies if each and not isinstance(each, Taxonomy) and not built_in_called(each)]
@@ -100,10 +106,10 @@ def read_taxonomy(path: Path) -> Taxonomy:
 
 def _read_json(path: Path) -> Taxonomy:
     try:
-        data = json.loads(read_text(path, "taxonomy"))
+        parsed = json.loads(read_text(path, "taxonomy"))
     except json.JSONDecodeError as error:
         raise HbimError(f"The taxonomy {path} is not valid JSON: {error}. Correct it there.") from error
-    data = {"name": path.stem} | (data if isinstance(data, dict) else {"classes": data})
+    data: dict[str, Any] = {"name": path.stem} | (parsed if isinstance(parsed, dict) else {"classes": parsed})
     taxonomy = build_taxonomy(data)
     if "format" in data:
         return taxonomy

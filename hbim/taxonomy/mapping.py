@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hbim.core.errors import HbimError
-from hbim.taxonomy.loading import hub
+from hbim.taxonomy.loading import hub, is_built_in
 from hbim.taxonomy.ontology import concept, concepts
 from hbim.taxonomy.tree import TaxonClass, Taxonomy
 
@@ -118,12 +118,11 @@ def _twins(own: TaxonClass, source: Taxonomy, target: Taxonomy) -> list[TaxonCla
         return [own]
     if source.scheme and source.scheme == target.scheme and own.code in target.by_code:
         return [target.by_code[own.code]]
-    stated = f"{source.name}:{own.id}"
-    return [
-        each
-        for each in target.classes
-        if each.same_as == stated or (own.same_as and own.same_as in (each.same_as, f"{target.name}:{each.id}"))
-    ]
+    name, _, number = own.same_as.partition(":")
+    if name == target.name and number.isdecimal() and is_built_in(target) and (named := target.get(int(number))):
+        return [named]
+    identity = f"{source.name}:{own.id}" if is_built_in(source) else own.same_as
+    return [each for each in target.borrowed if each.same_as == identity]
 
 
 def _holders(

@@ -53,7 +53,7 @@ class _Resource:
 def read_owl(path: Path) -> Taxonomy:
     """Read an ontology. Classes that state no id are numbered in the order of their IRIs, and matched by name."""
     things: dict[str, _Resource] = defaultdict(_Resource)
-    for subject, predicate, value, _ in read_rdf(path, "taxonomy"):  # type: ignore[misc]
+    for subject, predicate, value, _ in read_rdf(path, "taxonomy"):
         if type(subject) is NamedNode:
             things[subject.value].objects[predicate.value].append(value)
     if imports := [iri for thing in things.values() for iri in thing.iris("owl:imports")]:

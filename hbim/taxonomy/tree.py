@@ -62,6 +62,11 @@ class Taxonomy:
         return {each.code: each for each in self.classes if each.code}
 
     @cached_property
+    def borrowed(self) -> tuple[TaxonClass, ...]:
+        """The classes that are said to be the same as a built-in one."""
+        return tuple(each for each in self.classes if each.same_as)
+
+    @cached_property
     def linked(self) -> Mapping[tuple[str, str], list[TaxonClass]]:
         """The classes with each link, by (kind of link, hub key)."""
         found: dict[tuple[str, str], list[TaxonClass]] = {}

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from hbim.core.errors import HbimError
 from hbim.core.files import require_file, staged_file
-from hbim.taxonomy.loading import HUB, built_in_names, load_taxonomy
+from hbim.taxonomy.loading import HUB, built_in_names, is_built_in
 from hbim.taxonomy.tree import TaxonClass, Taxonomy
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def concept_term(key: str) -> str:
 
 def prefix_of(taxonomy: Taxonomy) -> str:
     """A built-in taxonomy's prefix is its name, and a user's is `my`, whatever its file is called."""
-    if taxonomy.name in built_in_names() and load_taxonomy(taxonomy.name).title == taxonomy.title:
+    if is_built_in(taxonomy):
         return "hbim" if taxonomy.name == HUB else taxonomy.name
     return "my"
 

@@ -26,7 +26,7 @@ def read_workbook(path: Path, withdrawn: Path | None = None) -> Taxonomy:
     title, records = _read_sheet(path)
     if _SUCCESSOR in records[0]:
         raise HbimError(
-            f"{path} lists withdrawn codes, and is no table of its own. Import EF, Ss or Pr, and pass it as --withdrawn."
+            f"{path} lists only withdrawn codes. Import EF, Ss or Pr, and pass this workbook as --withdrawn."
         )
     table, ours = records[0]["code"][:2], load_taxonomy("uniclass")
     free = count(max(each.id for each in ours.classes) + 1000 if table == "EF" else 1)  # Room for ours to grow.

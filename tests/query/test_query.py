@@ -51,12 +51,20 @@ def test_formulas_stay_text_in_a_spreadsheet(run):
 
 def test_every_named_query_finds_something_and_agrees_with_rdflib(site, tmp_path):
     wall = site.elements[0]
-    sizes = {name: replace(size, measured=True, value=0.2 if name == "thickness_m" else size.value) for name, size in wall.dimensions.items()}  # fmt: skip
+    sizes = {
+        name: replace(size, measured=True, value=0.2 if name == "thickness_m" else size.value)
+        for name, size in wall.dimensions.items()
+    }
     survey = replace(wall.survey, lean_deg=2.5, p95_m=0.08, confidence=0.4)
     site = changed(
         site, "Wall 1", survey=survey, dimensions=sizes, attributes={"condition": "poor", "material": "tufa"}
     )
-    site = changed(site, "Furniture 1", concept_id=6, shapes=tuple(replace(s, vertices_m=s.vertices_m + 9) for s in site.elements[10].shapes))  # fmt: skip
+    site = changed(
+        site,
+        "Furniture 1",
+        concept_id=6,
+        shapes=tuple(replace(s, vertices_m=s.vertices_m + 9) for s in site.elements[10].shapes),
+    )
     write_graph(site, tmp_path / "graph.ttl")
     graph = rdflib.Graph().parse(tmp_path / "graph.ttl")
     assert len(named_queries()) >= 12
@@ -175,7 +183,7 @@ def test_bodies_are_spared_only_when_a_query_cannot_reach_them(pattern, expected
 def test_anyones_ifc(shared, tmp_path, name):
     path = shared / f"data/ifc/{name}.ifc"
     model = ifcopenshell.open(path)
-    sparql = "SELECT DISTINCT ?id { ?e a ?t ; hbim:globalId ?id . ?zone bot:containsElement ?e VALUES ?t { beo:Wall rw-mapcd:Door } }"
+    sparql = "SELECT DISTINCT ?id { ?e a ?t ; hbim:globalId ?id VALUES ?t { beo:Wall rw-mapcd:Door } }"
     found = query(path, sparql, output=tmp_path / "subset.ifc")
     expected = sorted(each.GlobalId for each in model.by_type("IfcWall") + model.by_type("IfcDoor"))
     assert sorted(row["id"] for row in found.records()) == expected

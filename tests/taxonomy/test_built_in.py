@@ -9,9 +9,8 @@ from hbim.taxonomy import Taxonomy, built_in_names, concepts, hub, load_taxonomy
 from hbim.taxonomy.names import plain
 from hbim.taxonomy.ontology import uniclass_titles
 
-SHAPES = set(
-    "wall slab ceiling roof vault arch column beam door window stair railing object surface plant mass none".split()
-)  # noqa: SIM905
+SHAPES = {"wall", "slab", "ceiling", "roof", "vault", "arch", "column", "beam", "door", "window", "stair", "railing"}
+SHAPES |= {"object", "surface", "plant", "mass", "none"}
 
 
 def test_the_first_hub_ids_are_fixed():
@@ -62,7 +61,8 @@ def test_the_hub_is_whole_and_no_label_is_ambiguous():
 @pytest.mark.parametrize(
     ("label", "key"),
     [("Pillar", "column"), ("STAIRS", "stair"), ("molding", "moulding"), ("斗拱", "bracket_set"), ("arches", "arch"),
-     ("Trusses", "truss"), ("balconies", "balcony"), ("Stone-Lion", "stone_lion"), ("buttress", "buttress"), (14, "vault")],
+     ("Trusses", "truss"), ("balconies", "balcony"), ("Stone-Lion", "stone_lion"),
+     ("buttress", "buttress"), (14, "vault")],
 )  # fmt: skip
 def test_labels_are_found_as_people_type_them(label, key):
     assert hub().find(label).code == key

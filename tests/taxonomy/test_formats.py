@@ -155,7 +155,7 @@ def test_nbs_workbooks(shared, tmp_path, table, count):
     assert imported.lineage(best.target.id)[0].code == code[:5]
     if table.startswith("EF"):
         assert imported.find("EF_25_10").id == load_taxonomy("uniclass").find("Walls").id
-        with pytest.raises(HbimError, match="withdrawn. It is replaced by: Ss_20_30_75 Structural column systems"):
+        with pytest.raises(HbimError, match=r"withdrawn\. It is replaced by: Ss_20_30_75 Structural column systems"):
             imported.find("EF_20_30")
 
 

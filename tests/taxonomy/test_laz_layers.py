@@ -25,7 +25,7 @@ def written(path, count=500, point_format=7, fields=(("label", "u1"),), channels
         rng.random(count),
         *rng.integers(0, [[999], [channels]], (2, count)),
     )
-    for name in ("red", "nir") + tuple(name for name, _ in fields):
+    for name in ("red", "nir", *dict(fields)):
         if name in las.point_format.dimension_names:
             las[name] = rng.integers(0, 16, count)
     las.evlrs = VLRList([laspy.VLR("survey", 7, "notes", b"kept")])

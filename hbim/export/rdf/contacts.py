@@ -77,17 +77,21 @@ def _inside(samples_m: Floats, low_m: Floats, high_m: Floats) -> Floats:
 
 
 def supports(lower: Body, upper: Body, contact_m: float) -> bool:
-    """Whether `upper` rests on `lower`, which it touches at that height. This is geometry, not a structural analysis."""
+    """Whether `upper` rests on `lower`, which it meets at that height. This is geometry, not structural analysis."""
     carrier, carried = lower.concept.shape, upper.concept.shape
     rise_m = upper.low_m[2] - lower.low_m[2]
-    if carrier in _STOOD_ON and "water" not in lower.concept.kinds and carried not in _SPANNING - {"slab"}:
-        # What stands on a sheet meets it at its own foot; on a slope, that foot may be below most of the sheet.
-        at_foot = contact_m < (upper.low_m[2] + upper.high_m[2]) / 2
-        return carried != "surface" and (rise_m > 0.02 or carrier == "surface") and (at_foot or carried == "slab")
-    if carrier not in _BEARING and "structure" not in lower.concept.kinds:
+    is_on_top = rise_m > 0.02 and upper.low_m[2] > lower.high_m[2] - _SEATING_M
+    if carried == "surface" or lower.concept.key == "water":
         return False
+    if carried == "slab" and carrier in ("slab", "surface"):
+        return is_on_top or carrier == "surface"
+    if carrier in _STOOD_ON and carried not in _SPANNING:
+        # What stands on a sheet meets it at its own foot; on a slope, that foot may be below most of the sheet.
+        return (rise_m > 0.02 or carrier == "surface") and contact_m < (upper.low_m[2] + upper.high_m[2]) / 2
+    if carrier not in _BEARING and "structure" not in lower.concept.kinds:
+        return carrier == carried == "object" and is_on_top
     if carried in ("roof", "vault"):  # Their eaves and springings may hang below what carries their middle.
         return carrier != carried and contact_m > lower.low_m[2] + 0.4 * (lower.high_m[2] - lower.low_m[2])
     if carried in _SPANNING:
         return rise_m > (0.02 if carrier in _SPANNING else 2 * _SEATING_M)
-    return carried != "surface" and rise_m > 0.02 and upper.low_m[2] > lower.high_m[2] - _SEATING_M
+    return is_on_top
