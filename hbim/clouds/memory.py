@@ -31,5 +31,5 @@ def require_memory(needed_bytes: float, job: str) -> None:
     if needed_bytes > (free := _free_bytes()):
         raise HbimError(
             f"{job} needs about {needed_bytes / 1e9:,.1f} GB more memory, and {free / 1e9:,.1f} GB is left. "
-            "Thin or cut the scan (hbim prepare, with --voxel or --box), or use a larger machine."
+            "Cut the scan into pieces (hbim prepare --box does, if it can be read at all), or use a larger machine."
         )

@@ -1,7 +1,7 @@
 """`hbim prepare`: the preprocessing of the MK3DNet paper, each step optional."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from hbim.clouds import ReadOptions, Scan, check_output, read_scan, selection, w
 from hbim.clouds.localising import local_cloud
 from hbim.clouds.options import UP_AXES
 from hbim.clouds.transform import normalised, read_transform, undone
-from hbim.core.arrays import Mask
+from hbim.core.arrays import Floats, Mask
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace, staged_file
 from hbim.core.progress import step
+from hbim.core.threads import row_blocks
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +69,10 @@ def prepare(
         return scan.take(mask)
 
     if box is not None:
-        scan = keep(scan, "outside the box", selection.in_box(scan.xyz(), box))
+        scan = keep(scan, "outside the box", _where(scan, lambda xyz: selection.in_box(xyz, box)))
     if area is not None:
         plan = sorted(axis for axis, _ in UP_AXES[scan.up][:2])
-        scan = keep(scan, "outside the polygon", selection.in_polygon(scan.xyz()[:, plan], area))
+        scan = keep(scan, "outside the polygon", _where(scan, lambda xyz: selection.in_polygon(xyz[:, plan], area)))
     if outlier_sigmas is not None:
         with step("Finding outliers"):
             scan = keep(scan, "outliers", ~selection.are_outliers(local_cloud(scan).xyz_m, outlier_sigmas))
@@ -92,6 +93,11 @@ def prepare(
         staged.write_text(transform.to_json(), encoding="utf-8")
         write_scan(scan, output)
     return Prepared(output, len(scan), removed, record)
+
+
+def _where(scan: Scan, test: Callable[[Floats], Mask]) -> Mask:
+    """Test the coordinates in blocks, so that a scan which barely fits in memory can still be cut."""
+    return np.concatenate([test(part.xyz(rows)) for part in scan.parts for rows in row_blocks(len(part))])
 
 
 def _check_settings(box: Sequence[float] | None, positive: dict[str, float | None]) -> None:
