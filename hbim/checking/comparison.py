@@ -66,7 +66,7 @@ class Comparison:
     counted: Mask
 
     def colours(self) -> Ints:
-        """Blue inside the model, pale on it and red outside, saturating at the tolerance; purple where it has nothing."""
+        """Blue inside the model, pale on it and red outside, full at the tolerance; purple where it has nothing."""
         levels = np.linspace(-1, 1, 255)
         ramp = np.column_stack([np.interp(levels, (-1, 0, 1), stops) for stops in zip(_INSIDE, _ON, _OUTSIDE)])
         level = np.rint(127 + 127 * np.clip(np.nan_to_num(self.matches.deviation_m) / self.tolerance_m, -1, 1))

@@ -1,11 +1,11 @@
 """Face sets and B-reps as the file states them, before any reader repairs them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from hbim.checking.reading import Entity
 from hbim.core.arrays import Floats, Ints
 
 
@@ -55,7 +55,7 @@ def least_gap_m(points_m: Floats) -> float:
     return float(KDTree(points_m).query(points_m, k=2)[0][:, 1].min(initial=np.inf))
 
 
-def facets_of(item: Entity, unit_m: float) -> Facets | None:
+def facets_of(item: Any, unit_m: float) -> Facets | None:
     """None for an item that is not made of flat faces. Raises IndexError where a face names a missing vertex."""
     if item.is_a("IfcTriangulatedFaceSet"):
         triangles = np.array(item.CoordIndex, np.int64)
@@ -74,7 +74,7 @@ def facets_of(item: Entity, unit_m: float) -> Facets | None:
     return Facets(vertices, welded.ravel()[corners], sizes)
 
 
-def _indexed(item: Entity, numbers: Ints, sizes: Ints) -> tuple[Floats, Ints, Ints]:
+def _indexed(item: Any, numbers: Ints, sizes: Ints) -> tuple[Floats, Ints, Ints]:
     points = np.array(item.Coordinates.CoordList, float)
     if item.PnIndex:
         points = points[np.array(item.PnIndex) - 1]
@@ -83,13 +83,13 @@ def _indexed(item: Entity, numbers: Ints, sizes: Ints) -> tuple[Floats, Ints, In
     return points, numbers - 1, sizes
 
 
-def _shells(item: Entity) -> tuple[Entity, ...]:
+def _shells(item: Any) -> tuple[Any, ...]:
     if item.is_a("IfcFacetedBrep"):
         return (item.Outer,)
     return getattr(item, "SbsmBoundary", None) or getattr(item, "FbsmFaces", ())
 
 
-def _bounded(shells: tuple[Entity, ...]) -> tuple[Floats, Ints, Ints]:
+def _bounded(shells: tuple[Any, ...]) -> tuple[Floats, Ints, Ints]:
     rows: dict[int, int] = {}
     points, corners, sizes = [], [], []
     # By position, which is several times faster than by name: Bounds; Bound and Orientation; Polygon; Coordinates.

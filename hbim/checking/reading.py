@@ -2,25 +2,32 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ifcopenshell
 import numpy as np
 from ifcopenshell.util.element import get_psets
+from ifcopenshell.util.placement import get_axis2placement
 from ifcopenshell.util.unit import calculate_unit_scale, get_unit_scale
 
+from hbim.checking.facets import Facets, facets_of
 from hbim.core.arrays import Floats
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, require_file
 from hbim.core.shapes import Mesh
 from hbim.core.threads import core_count
+from hbim.geometry.solids import mesh_of
 
 # IfcOpenShell's entities take their attributes from the schema at run time.
 Entity = Any
 Model = Any
+# What reading an attribute raises where a file breaks its schema. The schema check names the place.
+MALFORMED = (AttributeError, TypeError, ValueError, IndexError, RuntimeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +86,7 @@ def length_unit_m(model: Model) -> float:
     """The project's length unit; metres where it states none."""
     try:
         return calculate_unit_scale(model)
-    except (TypeError, AttributeError):  # The units break the schema.
+    except MALFORMED:
         return 1.0
 
 
@@ -109,23 +116,86 @@ def items_of(representations: Iterable[Entity]) -> Iterator[Entity]:
                     waiting.append(item.MappingSource.MappedRepresentation)
 
 
-def read_parts(model: Model, products: Iterable[Entity] | None = None) -> list[Part]:
-    """Tessellate the products, or all physical elements. One whose body cannot be built is left out."""
+def placement_chain(product: Entity) -> list[Entity]:
+    """A product's local placement and those that it is relative to."""
+    chain: list[Entity] = []
+    placement = product.ObjectPlacement
+    while placement is not None and placement.is_a("IfcLocalPlacement") and placement not in chain:
+        chain.append(placement)
+        placement = placement.PlacementRelTo
+    return chain
+
+
+def placement_matrix(product: Entity) -> Floats:
+    """4 x 4, from the product's coordinates to the model's, in the file's unit."""
+    matrix = np.eye(4)
+    for placement in placement_chain(product):
+        matrix = get_axis2placement(placement.RelativePlacement) @ matrix
+    return matrix
+
+
+def read_parts(
+    model: Model, products: Iterable[Entity] | None = None, facets: Callable[[Entity], Facets | None] | None = None
+) -> list[Part]:
+    """Tessellate the products, or all physical elements. One whose body cannot be built is left out.
+
+    `facets` stands in for `facets_of` where the caller keeps its results.
+    """
+    wanted = [product for product in (physical_elements(model) if products is None else products) if bodies_of(product)]
+    unit_m, meshes = length_unit_m(model), {}
+    # IfcOpenShell sews each triangle into a solid, at a hundred times the cost of reading it.
+    for product in wanted:
+        with suppress(*MALFORMED):
+            if mesh := _stated_triangles(model, product, unit_m, facets or partial(facets_of, unit_m=unit_m)):
+                meshes[product.id()] = mesh
+    meshes |= _built(model, [product for product in wanted if product.id() not in meshes])
+    return [Part(product, meshes[product.id()]) for product in wanted if product.id() in meshes]
+
+
+def _stated_triangles(
+    model: Model, product: Entity, unit_m: float, facets: Callable[[Entity], Facets | None]
+) -> Mesh | None:
+    """The body, if the file gives all of it as triangles in the product's own coordinates."""
+    found = [facets(item) for body in bodies_of(product) for item in body.Items]
+    stated = [each for each in found if each and (each.sizes == 3).all()]
+    openings = [link.RelatedOpeningElement for link in getattr(product, "HasOpenings", ())]
+    if len(stated) < len(found) or not placement_chain(product) or (openings and any(each.fault() for each in stated)):
+        return None
+    matrix = placement_matrix(product)
+    placed = [Mesh(e.vertices_m @ matrix[:3, :3].T + matrix[:3, 3] * unit_m, e.corners.reshape(-1, 3)) for e in stated]
+    mesh = mesh_of(placed, list(_built(model, openings).values()))
+    return mesh if len(mesh.faces) else None
+
+
+def _built(model: Model, products: list[Entity]) -> dict[int, Mesh]:
+    """By IfcOpenShell, which a representation with no context would crash."""
     import ifcopenshell.geom
 
-    wanted = [product for product in (physical_elements(model) if products is None else products) if bodies_of(product)]
-    # A representation without a context crashes IfcOpenShell.
-    wanted = [p for p in wanted if all(shape.ContextOfItems for shape in p.Representation.Representations)]
+    products = [p for p in products if bodies_of(p) and all(r.ContextOfItems for r in p.Representation.Representations)]
     settings = ifcopenshell.geom.settings()
     settings.set("use-world-coords", True)
     settings.set("no-normals", True)
     meshes = {}
-    shapes: Any = ifcopenshell.geom.iterate(settings, model, core_count(), include=wanted) if wanted else ()
-    for shape in shapes:
-        faces = np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3).astype(np.int64)
-        if len(faces) and (shape.context == "Body" or shape.id not in meshes):
-            meshes[shape.id] = Mesh(np.frombuffer(shape.geometry.verts_buffer).reshape(-1, 3), faces)
-    return [Part(product, meshes[product.id()]) for product in wanted if product.id() in meshes]
+    shapes: Any = ifcopenshell.geom.iterate(settings, model, core_count(), include=products) if products else ()
+    with _muted() if instances(model, "IfcExtrudedAreaSolidTapered") else nullcontext():
+        for shape in shapes:
+            faces = np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3).astype(np.int64)
+            if len(faces) and (shape.context == "Body" or shape.id not in meshes):
+                meshes[shape.id] = Mesh(np.frombuffer(shape.geometry.verts_buffer).reshape(-1, 3), faces)
+    return meshes
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """IfcOpenShell prints each tapered solid on standard output, which would spoil our JSON."""
+    kept = os.dup(1)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def map_conversion(model: Model) -> MapConversion | None:

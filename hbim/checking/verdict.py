@@ -3,11 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hbim.checking.reading import Entity
-
-
-# What reading an attribute raises where a file breaks its schema. The schema check names the place.
-MALFORMED = (AttributeError, TypeError, ValueError, IndexError, RuntimeError)
+from hbim.checking.reading import MALFORMED, Entity
 
 
 class Note(str):

@@ -63,8 +63,8 @@ class ModelView:
 class PointView:
     """Points from one camera, to be coloured in several ways. `index` is the point that each pixel shows, or -1."""
 
-    def __init__(self, xyz_m: Floats, camera: Camera, spacing_m: float) -> None:
-        seen = see_points(xyz_m, camera, spacing_m)
+    def __init__(self, xyz_m: Floats, camera: Camera, spacing_m: float, thorough: bool = False) -> None:
+        seen = _see_points(xyz_m, camera, spacing_m, thorough)
         self.index = seen.index
         self._shade = _depth_shade(seen, camera.pixel_m)
 
@@ -89,13 +89,22 @@ def scan_colours(cloud: Cloud) -> Ints:
     return np.repeat(grey[:, None], 3, axis=1)
 
 
-def see_points(xyz_m: Floats, camera: Camera, spacing_m: float) -> Seen:
+def _see_points(xyz_m: Floats, camera: Camera, spacing_m: float, thorough: bool) -> Seen:
     """Points at full sharpness, with the gaps between them closed so that nothing shows through a surface."""
-    fine = draw_points(camera, xyz_m)
     size = int(np.clip(round(2 * spacing_m / camera.pixel_m), 2, 12))
-    broad = draw_points(camera, xyz_m, size)
-    gap: Mask = fine.nearness_m < broad.nearness_m - 3 * size * camera.pixel_m
-    return Seen(np.where(gap, broad.index, fine.index), np.where(gap, broad.nearness_m, fine.nearness_m))
+    step_m = 3 * size * camera.pixel_m
+    seen, broad = draw_points(camera, xyz_m), draw_points(camera, xyz_m, size)
+    seen = _patched(seen, broad, seen.nearness_m < broad.nearness_m - step_m)
+    if thorough:  # Thinly scanned parts need wider points, but only inside a surface, or its outline would swell.
+        from scipy.ndimage import grey_closing
+
+        closed_m = grey_closing(seen.nearness_m, size + 2)
+        seen = _patched(seen, draw_points(camera, xyz_m, 2 * size + 2), seen.nearness_m < closed_m - step_m)
+    return seen
+
+
+def _patched(seen: Seen, patch: Seen, gap: Mask) -> Seen:
+    return Seen(np.where(gap, patch.index, seen.index), np.where(gap, patch.nearness_m, seen.nearness_m))
 
 
 def _depth_shade(seen: Seen, pixel_m: float) -> Floats:

@@ -65,6 +65,12 @@ def mesh_host(model):
     one(model, "IfcRelVoidsElement").RelatingBuildingElement = one(model, "IfcSlab", "Vault 1")
 
 
+def tapered(model):
+    [solid] = body(model, "Wall 3").Items
+    top = model.createIfcRectangleProfileDef("AREA", None, solid.SweptArea.Position, 3.0, 0.1)
+    body(model, "Wall 3").Items = [model.createIfcExtrudedAreaSolidTapered(*solid, top)]
+
+
 def eleven_classes(model):
     for code in range(11):
         reference = model.createIfcClassificationReference(None, str(code), "x", one(model, "IfcClassification"))
@@ -116,15 +122,7 @@ BREAKS = [
         "IfcSphere",
         setting(lambda m: body(m, "Column 1"), "Items", lambda m, _: [m.createIfcSphere(moved(m, 0, 0, 0), 1.0)]),
     ),
-    (
-        11,
-        "Tapered",
-        setting(
-            lambda m: body(m, "Column 1"),
-            "Items",
-            lambda m, old: [m.createIfcExtrudedAreaSolidTapered(*old[0], old[0][0])],
-        ),
-    ),
+    (11, "Tapered", tapered),
     (12, "open along 3", setting(vault, "CoordIndex", lambda m, old: old[1:])),
     (12, "not manifold", setting(vault, "CoordIndex", lambda m, old: (*old, old[0]))),
     (12, "wound", setting(vault, "CoordIndex", lambda m, old: (old[0][::-1], *old[1:]))),
@@ -194,6 +192,13 @@ def test_a_schema_that_revit_does_not_know_fails_rule_1():
     model = ifcopenshell.file.from_string(TEXT)
     model.header.file_schema.schema_identifiers = ("IFC4X3_TC1",)
     assert "IFC4X3_TC1" in failures(model)["revit-1"]
+
+
+def test_nothing_but_json_is_printed_for_a_tapered_solid(cli, tmp_path):
+    model = ifcopenshell.file.from_string(TEXT)
+    tapered(model)
+    model.write(tmp_path / "tapered.ifc")
+    assert json.loads(cli("check", tmp_path / "tapered.ifc", "--json", "--quick").stdout)["passed"] is False
 
 
 def test_an_open_brep_fails_in_ifc2x3():

@@ -19,6 +19,7 @@ from hbim import pipeline
 from hbim.clouds import scan_from_arrays, write_scan
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
+from hbim.core.shapes import Placement
 from hbim.export.drawings.linework import traces_of
 from hbim.export.drawings.request import Request
 from hbim.export.drawings.views import views_of
@@ -70,9 +71,24 @@ def test_a_plan_cuts_the_walls_shows_what_is_below_and_is_square_to_the_house():
 
 def test_an_elevation_hides_what_is_behind_the_wall():
     south = traced(house(), views=("south",))
-    assert not {"Furniture 1", "Column 1", "Window 2"} & south.keys()
+    assert not {"Furniture 1", "Column 1"} & south.keys() and "Ground 1" in south
     outline_m, door_m, window_m = 2 * (6.6 + 3) - 0.9, 2 * 2.1 + 0.9, 2 * (1.2 + 1)
     assert length_m(south["Wall 1"]) == pytest.approx(outline_m + door_m + window_m, rel=0.02)
+
+
+def test_abutting_walls_leave_no_line_and_a_split_level_gets_its_own_plan():
+    site = house()
+    west = traced(site, views=("west",))
+    uprights_m = [
+        line[0, 0] for name in west if "Wall" in name for line in west[name].lines_m if np.ptp(line[:, 1]) > 0.1
+    ]
+    assert set(np.round(uprights_m, 3)) == {-4.3, 0.3}
+    [building] = site.buildings
+    [room] = building.storeys[0].spaces
+    loft = replace(room, global_id="loft", area_m2=5.0, shape=replace(room.shape, placement=Placement((0, 0, 2.0))))
+    split = replace(building, storeys=(replace(building.storeys[0], spaces=(room, loft)),))
+    views = views_of(scene_of(replace(site, buildings=(split,))), Request(("plan",)))
+    assert [(view.front_m, len(view.rooms)) for view in views] == [(1.7, 1), (3.2, 1)]
 
 
 def test_a_section_along_a_survey_line_cuts_the_vault():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-import ifcopenshell
+import ifcopenshell.geom
 import numpy as np
 import pytest
 from hypothesis import given
@@ -19,7 +19,7 @@ from hbim.checking.reading import map_conversion, read_parts
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
-from hbim.core.shapes import Extrusion, Placement
+from hbim.core.shapes import Extrusion, Mesh, Placement
 from hbim.core.site import Dimension
 from hbim.export.ifc import to_ifc, write_ifc
 from hbim.geometry.solids import joined, mesh_of, volume_m3
@@ -38,7 +38,13 @@ def opened(site, schema="IFC4", **options):
 
 
 def meshes(model):
-    return {part.entity.Name: part.mesh for part in read_parts(model)}
+    """As IfcOpenShell builds them."""
+    settings = ifcopenshell.geom.settings()
+    settings.set("use-world-coords", True)
+    return {
+        shape.name: Mesh(np.reshape(shape.geometry.verts, (-1, 3)), np.reshape(shape.geometry.faces, (-1, 3)))
+        for shape in ifcopenshell.geom.iterate(settings, model)
+    }
 
 
 def called(model, name):
@@ -124,7 +130,7 @@ def test_any_turned_and_clipped_extrusion_lies_where_its_mesh_does(seed, shared)
     shape = replace(shape, clips=(replace(placement(), origin_m=tuple(middle_m)),) * int(rng.integers(2)))
     site = house()
     element = replace(site.elements[-2], shapes=(shape,), placement=placement(), component="A" if shared else None)
-    [found], truth = meshes(opened(replace(site, elements=(element,)))).values(), mesh_of([shape])
+    found, truth = meshes(opened(replace(site, elements=(element,))))[element.name], mesh_of([shape])
     assert volume_m3(found) == pytest.approx(volume_m3(truth), rel=1e-4)
     for end in (np.min, np.max):
         assert end(found.vertices_m, axis=0) == pytest.approx(end(truth.vertices_m, axis=0), abs=1e-4)
@@ -140,6 +146,17 @@ def test_a_vault_has_a_form_other_than_tessellation():
     assert kinds(faceted) == kinds(opened(house(), "IFC2X3")) == ["Curve2D", "SweptSolid", "Brep"]
     half_ring_m2 = 6 * np.sin(np.pi / 12) * (2.3 * 1.3 - 2 * 1)
     assert volume_m3(meshes(faceted)["Vault 1"]) == pytest.approx(6 * half_ring_m2, rel=1e-4)
+
+
+@pytest.mark.parametrize("schema", SCHEMAS[:2])
+def test_our_reading_of_a_faceted_wall_with_openings_agrees_with_ifcopenshell_s(schema):
+    site = house(FEET, 27)
+    model = opened(changed(site, "Wall 1", shapes=(mesh_of(site.elements[0].shapes),)), schema)
+    theirs = meshes(model)
+    assert volume_m3(theirs["Wall 1"]) == pytest.approx(0.3 * (6.6 * 3 - 0.9 * 2.1 - 1.2 * 1.0), rel=1e-4)
+    for part in read_parts(model):
+        assert volume_m3(part.mesh) == pytest.approx(volume_m3(theirs[part.entity.Name]), rel=1e-4)
+        assert part.mesh.vertices_m.min(0) == pytest.approx(theirs[part.entity.Name].vertices_m.min(0), abs=1e-4)
 
 
 def test_separate_shells_become_separate_breps():

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from ifcopenshell.util.element import get_type
 
+from hbim.checking.limits import MOST_CLASSIFICATIONS, REFUSED_IN_NAMES
 from hbim.checking.reading import Entity, MapConversion, map_conversion
 from hbim.checking.revit.subject import Subject
 from hbim.checking.verdict import Note, named
-from hbim.checking.limits import MOST_CLASSIFICATIONS, REFUSED_IN_NAMES
 
 _GLOBAL_ID = re.compile(r"[0-3][0-9A-Za-z_$]{21}")
 _CATEGORISED = {"IfcSlab": ("FLOOR", "ROOF", "BASESLAB", "LANDING"), "IfcCovering": ("CEILING", "FLOORING", "ROOFING")}

@@ -7,10 +7,9 @@ from ifcopenshell.util.placement import get_axis2placement
 from ifcopenshell.util.unit import get_unit_scale
 
 from hbim.checking.limits import REACH_M
-from hbim.checking.reading import Entity, instances, map_conversion
+from hbim.checking.reading import instances, map_conversion, placement_chain, placement_matrix
 from hbim.checking.revit.subject import Subject
 from hbim.checking.verdict import Note, named
-from hbim.core.arrays import Floats
 
 _SCHEMAS = {"IFC2X3", "IFC4", "IFC4X1", "IFC4X2", "IFC4X3"}
 _SAME_M = 1e-4
@@ -50,12 +49,12 @@ def reachable_elements(subject: Subject) -> Iterator[str]:
 def storey_heights(subject: Subject) -> Iterator[str]:
     """Each storey is placed at its Elevation, and no building has a reference height."""
     for storey in subject.model.by_type("IfcBuildingStorey"):
-        placed = _matrix(storey)[2, 3]
+        placed = placement_matrix(storey)[2, 3]
         if storey.Elevation is not None and abs(placed - storey.Elevation) * subject.unit_m > _SAME_M:
             yield f"{named(storey)} is placed at {placed:g}, and its Elevation is {storey.Elevation:g}."
     for building in subject.model.by_type("IfcBuilding"):
         if building.ElevationOfRefHeight:
-            yield f"{named(building)} has ElevationOfRefHeight {building.ElevationOfRefHeight:g}, which moves its levels."
+            yield f"{named(building)} has ElevationOfRefHeight {building.ElevationOfRefHeight:g}."
 
 
 def declared_units(subject: Subject) -> Iterator[str]:
@@ -84,7 +83,7 @@ def near_origin(subject: Subject) -> Iterator[str]:
     """All placements and vertices lie within 9,000 m of the origin."""
     far_m = {part.entity.id(): np.linalg.norm(part.mesh.vertices_m, axis=1).max() for part in subject.parts}
     for product in subject.model.by_type("IfcProduct"):
-        distance_m = max(np.linalg.norm(_matrix(product)[:3, 3]) * subject.unit_m, far_m.get(product.id(), 0))
+        distance_m = max(np.linalg.norm(placement_matrix(product)[:3, 3]) * subject.unit_m, far_m.get(product.id(), 0))
         if distance_m > REACH_M:
             yield f"{named(product)} is {distance_m:,.0f} m from the origin."
 
@@ -111,24 +110,8 @@ def one_site(subject: Subject) -> Iterator[str]:
     if len(sites) != 1:
         yield f"There are {len(sites)} sites."
         return
-    if (offset_m := np.linalg.norm(_matrix(sites[0])[:3, 3]) * subject.unit_m) > _SAME_M:
+    if (offset_m := np.linalg.norm(placement_matrix(sites[0])[:3, 3]) * subject.unit_m) > _SAME_M:
         yield f"{named(sites[0])} is placed {offset_m:,.3f} m from the origin."
     for product in subject.model.by_type("IfcProduct"):
-        if product.ObjectPlacement and sites[0].ObjectPlacement not in _chain(product):
+        if product.ObjectPlacement and sites[0].ObjectPlacement not in placement_chain(product):
             yield f"The placement of {named(product)} does not lead to the site's."
-
-
-def _chain(product: Entity) -> list[Entity]:
-    """A product's local placement and those that it is relative to."""
-    chain, placement = [], product.ObjectPlacement
-    while placement is not None and placement.is_a("IfcLocalPlacement") and placement not in chain:
-        chain.append(placement)
-        placement = placement.PlacementRelTo
-    return chain
-
-
-def _matrix(product: Entity) -> Floats:
-    matrix = np.eye(4)
-    for placement in _chain(product):
-        matrix = get_axis2placement(placement.RelativePlacement) @ matrix
-    return matrix

@@ -24,7 +24,7 @@ class Subject:
 
     @cached_property
     def parts(self) -> list[Part]:
-        return read_parts(self.model, self.elements)
+        return read_parts(self.model, self.elements, self.facets)
 
     @cached_property
     def items(self) -> list[tuple[Entity, Entity]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbim.core.arrays import Floats, Ints
+from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.site import Element
 from hbim.export.drawings.views import View
 from hbim.export.scene import Scene
@@ -13,6 +13,8 @@ from hbim.geometry.solids import to_manifold
 from hbim.geometry.triangles import TriangleTree
 
 _CREASE_COSINE = math.cos(math.radians(40))
+_SMOOTH_COSINE = math.cos(math.radians(15))
+_SEAM_M = 0.015
 _CLEARANCE_M = 0.004
 _FINEST_STEP_M = 0.01
 
@@ -65,9 +67,30 @@ def _visible_lines(scene: Scene, view: View, samples: int) -> tuple[Floats, Ints
     facing = scene.normals @ view.axes[2] > 1e-6
     tree = TriangleTree(scene.mesh.vertices_m, scene.mesh.faces[facing])
     seen = tree.cast(starts_m, np.broadcast_to(view.axes[2], starts_m.shape)).face < 0
+    sideways = np.cross(ends_m[:, 1] - ends_m[:, 0], view.axes[2]) / np.maximum(lengths_m, 1e-9)[:, None]
+    seen[seen] = ~_is_seam(scene, tree, np.flatnonzero(facing), starts_m[seen], sideways[edge[seen]], view.axes[2])
     joins = seen[1:] & seen[:-1] & (step[1:] > 0)
     first, last = (np.flatnonzero(seen & ~np.append(*pair)[: len(seen)]) for pair in ((False, joins), (joins, False)))
     return np.stack([along_m(first, 0), along_m(last, 1)], axis=1) @ view.axes[:2].T, owner[edge[first]]
+
+
+def _is_seam(scene: Scene, tree: TriangleTree, faces: Ints, at_m: Floats, sideways: Floats, back: Floats) -> Mask:
+    """Whether one smooth surface of one concept lies on both sides of each point, as where two walls abut."""
+    if not len(faces):
+        return np.zeros(len(at_m), bool)
+    down = np.broadcast_to(-back, at_m.shape)
+    left, right = (tree.cast(at_m + _SEAM_M * (side * sideways + 10 * back), down, 20 * _SEAM_M) for side in (-1, 1))
+    both = np.flatnonzero((left.face >= 0) & (right.face >= 0))
+    one, other = faces[left.face[both]], faces[right.face[both]]
+    step_m = 2 * _SEAM_M * sideways[both] + np.outer(left.distance_m[both] - right.distance_m[both], back)
+    concepts = np.array([element.concept_id for element in scene.site.elements])[scene.element_of_face]
+    seam = np.zeros(len(at_m), bool)
+    seam[both] = (
+        (concepts[one] == concepts[other])
+        & (np.einsum("ij,ij->i", scene.normals[one], scene.normals[other]) > _SMOOTH_COSINE)
+        & (np.abs(np.einsum("ij,ij->i", scene.normals[one], step_m)) < _SEAM_M)
+    )
+    return seam
 
 
 def _feature_edges(scene: Scene, view: View) -> tuple[Floats, Floats, Ints]:
@@ -85,7 +108,7 @@ def _feature_edges(scene: Scene, view: View) -> tuple[Floats, Floats, Ints]:
     feature = (np.einsum("ij,ij->i", left, right) < _CREASE_COSINE) | (facing[one // 3] != facing[other // 3])
     one, outwards = one[feature], left[feature] + right[feature]
     ends_m = vertices_m[np.column_stack([start[one], end[one]])]
-    # An edge in the plane of the cut, or of a limit, was made by trimming.
-    planes = np.vstack([view.limits, [*view.axes[2], view.front_m]])
+    # An edge in the plane of the cut, or of a limit, was made by trimming. Upright views keep the ground line.
+    planes = np.vstack([view.limits[: None if view.is_plan else 0], [*view.axes[2], view.front_m]])
     real = ((ends_m @ planes[:, :3].T).min(axis=1) < planes[:, 3] - 1e-6).all(axis=1)
     return ends_m[real], outwards[real], scene.element_of_face[one[real] // 3]

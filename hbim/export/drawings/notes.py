@@ -51,8 +51,9 @@ def round_size(most: float) -> float:
 
 
 def extent_m(view: View) -> Floats:
-    """(2, 2): the low and high corners of the view's subject."""
-    seen_m = view.scene.mesh.vertices_m @ view.axes[:2].T
+    """(2, 2): the low and high corners of the elements that are not wholly cut away."""
+    meshes = [mesh.vertices_m @ view.axes.T for mesh in view.scene.meshes]
+    seen_m = np.vstack([each for each in meshes if (each[:, 2] < view.front_m).any()] or meshes)[:, :2]
     return np.array([seen_m.min(axis=0), seen_m.max(axis=0)])
 
 
@@ -60,7 +61,7 @@ def notes_for(view: View, box_m: Floats, scale: float, state_scale: bool = True)
     """Notes about the subject's box, sized for paper at 1:`scale`."""
     mm = scale / 1000
     (left, bottom), (right, top) = box_m
-    title = f"{view.title}   1:{scale:g}" if state_scale else view.title
+    title = f"{view.title}, 1:{scale:g}" if state_scale else view.title
     edge = max(right + (14 if view.is_plan else 34) * mm, left + max(2 * len(title), 70) * mm)
     notes = Notes(np.array([(left - 9 * mm, bottom - 25 * mm), (edge, top + 10 * mm)]))
     notes.write(title, left, bottom - 13 * mm, 3.2)
@@ -97,7 +98,7 @@ def _mark_plan(notes: Notes, view: View, box_m: Floats, mm: float) -> None:
     cross = (grid * frame.plan_unit_m - frame.origin_m[:2]) @ to_view
     for arm in (east, north):
         notes.draw(cross - 1.5 * mm * arm, cross + 1.5 * mm * arm)
-    notes.write(f"{grid[0]:.12g}, {grid[1]:.12g}", *(cross + (2.5 * mm, -0.7 * mm)), 1.8)
+    notes.write(f"{grid[0]:.12g}, {grid[1]:.12g}", cross[0] + 2.5 * mm, cross[1] - 0.7 * mm, 1.8)
 
     standing = shapely.STRtree(
         [

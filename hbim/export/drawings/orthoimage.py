@@ -47,8 +47,8 @@ def write_orthoimage(views: Sequence[View], cloud: Cloud, scale: float, pixel_m:
         top_left_m = corner_m[0] + left * pixel_m, corner_m[1] - top * pixel_m
         camera = Camera(view.axes, top_left_m, pixel_m, columns, rows, view.front_m)
         inside = (cloud.xyz_m @ view.limits[:, :3].T.astype(np.float32) <= view.limits[:, 3]).all(axis=1)
-        seen = PointView(cloud.xyz_m[inside], camera, gap_m)
-        sheet.paste(seen.picture(colours[inside], relief=1.0 if cloud.colour is None else 0.3), (int(left), int(top)))
+        seen = PointView(cloud.xyz_m[inside], camera, gap_m, thorough=True)
+        sheet.paste(seen.picture(colours[inside], relief=float(cloud.colour is None)), (int(left), int(top)))
         _annotate(sheet, written, corner_m, pixel_m, scale / 1000 / pixel_m)
     sheet.save(path, "PNG", dpi=(0.0254 * scale / pixel_m,) * 2, compress_level=3)
 

@@ -52,7 +52,8 @@ class _Pen:
 
     def annotate(self, notes: Notes) -> None:
         SubElement(self._group, "path", {"d": self._path(notes.strokes_m), "stroke-width": "0.2"})
-        words = SubElement(self._group, "g", fill=_INK, stroke="none")
+        halo = {"stroke": "#fff", "stroke-width": "0.6", "paint-order": "stroke"}
+        words = SubElement(self._group, "g", halo, fill=_INK)
         for label in notes.labels:
             x, y = self._paper(np.array(label.position_m))
             style = {"font-size": f"{label.size_mm:.1f}", "text-anchor": "middle" if label.centred else "start"}

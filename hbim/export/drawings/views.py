@@ -17,6 +17,7 @@ from hbim.geometry.solids import joined
 from hbim.taxonomy import concept
 
 PLAN_CUT_M = 1.2
+_SPLIT_M = 1.0
 _SURROUNDINGS_M = 1.5
 Named = TypeVar("Named", Building, Storey)
 
@@ -52,6 +53,8 @@ def views_of(scene: Scene, request: Request) -> list[View]:
     whole = View("Site plan", scene, view_axes(0, 90), np.empty((0, 4)))
     buildings = _chosen(site.buildings, request.building, "building")
     storeys = _chosen([storey for building in buildings for storey in building.storeys], request.storey, "storey")
+    if request.views == ("site",):
+        return [whole]
     subjects = [(building, subject) for building in buildings if (subject := _subject(scene, building))]
     if not subjects or (request.building is None and (request.line or request.height is not None)):
         subjects = [(Building("", "", tuple(storeys)), whole)]
@@ -108,9 +111,9 @@ def _plans(plan: View, storeys: Sequence[Storey], height: float | None) -> Itera
     site = plan.scene.site
     if height is None:
         for storey in storeys:
-            front_m = storey.elevation_m + PLAN_CUT_M
-            title = f"{storey.name} plan, cut at {survey_height(site, front_m):.2f}"
-            yield replace(plan, title=title, front_m=front_m, rooms=storey.spaces)
+            for front_m, shown in _cuts(storey):
+                title = f"{storey.name} plan, cut at {survey_height(site, front_m):.2f}"
+                yield replace(plan, title=title, front_m=front_m, rooms=shown)
         if not storeys:
             yield replace(plan, title="Plan from above")
         return
@@ -120,9 +123,25 @@ def _plans(plan: View, storeys: Sequence[Storey], height: float | None) -> Itera
         low, high = (survey_height(site, z_m) for z_m in (heights_m.min(), heights_m.max()))
         raise HbimError(f"A cut at {height:g} misses the model. Give a survey height between {low:.2f} and {high:.2f}.")
     rooms = [
-        room for storey in storeys for room in storey.spaces if 0 <= front_m - storey.elevation_m <= room.shape.depth_m
+        room for storey in storeys for room in storey.spaces if 0 <= _above_floor_m(room, front_m) <= room.shape.depth_m
     ]
     yield replace(plan, title=f"Plan, cut at {height:.2f}", front_m=front_m, rooms=tuple(rooms))
+
+
+def _cuts(storey: Storey) -> Iterator[tuple[float, tuple[Space, ...]]]:
+    """A cut above the storey's largest room, and another for each split level that it passes over or under."""
+    if not storey.spaces:
+        yield storey.elevation_m + PLAN_CUT_M, ()
+    waiting = sorted(storey.spaces, key=lambda room: -room.area_m2)
+    while waiting:
+        front_m = waiting[0].shape.placement.origin_m[2] + PLAN_CUT_M
+        shown = {room.global_id: room for room in waiting if abs(_above_floor_m(room, front_m) - PLAN_CUT_M) < _SPLIT_M}
+        yield front_m, tuple(shown.values())
+        waiting = [room for room in waiting if room.global_id not in shown]
+
+
+def _above_floor_m(room: Space, z_m: float) -> float:
+    return z_m - room.shape.placement.origin_m[2]
 
 
 def _sections(subject: View, bearing_deg: float, line: tuple[float, ...] | None) -> Iterator[View]:

@@ -10,9 +10,9 @@ from hbim.core.files import PathLike, staged_file
 from hbim.core.ids import global_id
 from hbim.core.shapes import Mesh, Placement
 from hbim.core.site import Element, Site, Space
+from hbim.export.classes import class_name
 from hbim.export.ifc import georeference
 from hbim.export.ifc.bodies import IDENTITY, Bodies, within
-from hbim.export.classes import class_name
 from hbim.export.ifc.classification import classify
 from hbim.export.ifc.draft import LABEL_LENGTH, Draft, revit_name
 from hbim.export.ifc.entities import Kind, kind_of

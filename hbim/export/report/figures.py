@@ -20,7 +20,7 @@ from hbim.geometry.density import sample_rows, spacing_m, strays
 from hbim.geometry.raster import Camera, framing, view_axes
 from hbim.taxonomy import Taxonomy
 
-MOST_PLANS = 6
+MOST_PLANS = 8
 _SIZE = (1080, 680)
 _MOST_POINTS = 1_500_000
 _TEXT_WIDTH_MM = 150
@@ -70,8 +70,9 @@ def model_pictures(scene: Scene, camera: Camera, taxonomy: Taxonomy) -> dict[str
 
 def plans(scene: Scene) -> list[str]:
     """Each storey's plan as SVG or, where they are too many, the site's."""
-    storeys = sum(len(building.storeys) for building in scene.site.buildings)
-    views = views_of(scene, Request(("plan",) if 0 < storeys <= MOST_PLANS else ("site",)))
+    views = views_of(scene, Request(("plan",))) if 0 < len(scene.site.buildings) <= MOST_PLANS else []
+    if not 0 < len(views) <= MOST_PLANS:
+        views = views_of(scene, Request(("site",)))
     sizes_m = [max(float(np.ptp(extent_m(view), axis=0).max()), 1.0) for view in views]
     return [to_svg([view], size_m * 1000 / _TEXT_WIDTH_MM, for_page=True) for view, size_m in zip(views, sizes_m)]
 

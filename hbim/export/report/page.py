@@ -17,7 +17,7 @@ from hbim.export.drawings.views import survey_height
 from hbim.export.report import figures
 from hbim.export.report.tables import groups_of, labelled_points, median
 from hbim.export.scene import scene_of
-from hbim.taxonomy import Taxonomy
+from hbim.taxonomy import Taxonomy, concept
 
 _LISTED = 8
 _NOTABLE_LEAN_DEG = 0.5
@@ -40,7 +40,8 @@ def write_report(
     if cloud is not None:
         jobs.insert(1, lambda: figures.scan_pictures(cloud, camera, taxonomy, class_ids, element_of_point))
     drawn = {name: figure for part in thread_map(lambda job: job(), jobs) for name, figure in part.items()}
-    measured = [element for element in site.elements if element.survey.p95_m is not None]
+    built = [element for element in site.elements if concept(element.concept_id).shape not in ("plant", "surface")]
+    measured = [element for element in built if element.survey.p95_m is not None]
     leaning = [element for element in site.elements if abs(element.survey.lean_deg or 0) >= _NOTABLE_LEAN_DEG]
     storeys = [(building, storey) for building in site.buildings for storey in building.storeys]
     page = _environment().get_template("report.html.jinja")
