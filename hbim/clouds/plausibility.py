@@ -41,7 +41,7 @@ def doubts(scan: Scan, cloud: Cloud) -> Iterator[Doubt]:
             f"{spans} m, and one site can span {_WIDEST_SITE_M / 1000:g} km. "
             "Check --units and --crs, or process distant scans separately."
         )
-    elif scan.crs is None and scan.parts[0].up is None and size_m[1] < 2 * size_m[2]:
+    elif scan.crs is None and scan.parts[0].up is None and not len(scan.stations) and size_m[1] < 2 * size_m[2]:
         from hbim.clouds.upright import signs_of_y_up
 
         if signs := signs_of_y_up(cloud.xyz_m):

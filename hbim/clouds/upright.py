@@ -9,7 +9,7 @@ from hbim.geometry.density import body_bounds_m, sample_rows
 from hbim.geometry.eigen import CENTRE, NORMAL
 
 Y, Z = 1, 2
-_STOREY_M = (2.2, 4.2)
+_STOREY_M = (2.2, 3.6)
 _TALLEST_FACADE_M = 60.0
 _FEWEST_PATCHES = 100
 
@@ -39,7 +39,8 @@ def signs_of_y_up(xyz_m: Floats) -> tuple[str, bool] | None:
         return ("its doorways stand along y", True) if doors[Y] else None
     is_closed = ((facing[:, Z] > 0.9) & (heights[:, Z] > 0.3)).mean() > 0.05
     if is_closed and sides_m[Z] > 1.2 * sides_m[Y] and sides_m[0] > sides_m[Y]:
-        is_sure = sides_m[Y] < _STOREY_M[1] or sides_m[Z] > 2 * sides_m[Y]
+        # Towers and narrow houses have these proportions too, so only the plainest cases stop.
+        is_sure = sides_m[0] > 1.5 * sides_m[Y] and (sides_m[Y] < _STOREY_M[1] or sides_m[Z] > 2.5 * sides_m[Y])
         return f"it is {sides_m[Z]:.1f} m high and only {sides_m[Y]:.1f} m deep", bool(is_sure)
     return None
 

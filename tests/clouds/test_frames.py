@@ -73,6 +73,12 @@ def test_narrow_and_tall_rooms_are_not_mistaken_for_y_up(size_m, caplog):
     assert not caplog.text
 
 
+@pytest.mark.parametrize("size_m", [(6, 4, 6.2), (6, 5, 18), (12, 5, 11)])
+def test_a_tall_box_with_no_doorway_is_only_doubted(size_m, caplog):
+    assert len(scan_from_arrays(samples.room(0.08, size_m, openings=False)[0]).cloud())
+    assert "--up y" in caplog.text
+
+
 def test_no_up_axis_mirrors_the_scan():
     for up in UP_AXES:
         turned = in_metres(scan_from_arrays(np.eye(3), up=up).cloud())
