@@ -4,12 +4,13 @@
 """
 
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_folder
+from hbim.core.progress import step
 from hbim.taxonomy import Answer, Taxonomy, hub, load_taxonomy, map_class
 from hbim.taxonomy.loading import files_of
 from hbim.taxonomy.mapping import Overrides
@@ -94,7 +95,9 @@ def map_scan(
     if output.suffix.casefold() == ".laz":
         with suppress(NotLayered):
             layered = LayeredLaz(scan)
-            layered.write(output, mapped(layered), target)
+            # Setting up the display of progress would be a tenth of the work on a small scan.
+            with step(f"Writing {output.name}") if scan.stat().st_size > 50e6 else nullcontext():
+                layered.write(output, mapped(layered), target)
             return output
     from hbim.clouds import check_output, read_scan, write_scan
 

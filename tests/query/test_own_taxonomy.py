@@ -29,7 +29,7 @@ def test_a_csv_goes_through_train_segment_run_map_and_query(tmp_path):
     xyz_m, labels = cloud.xyz_m[labels > 0], labels[labels > 0]
     write_scan(scan_from_arrays(xyz_m, fields={"label": labels}), scan)
 
-    pipeline.train(scan, tmp_path / "abbaye.model", taxonomy=table, label_field="label")
+    pipeline.train(scan, tmp_path / "abbaye.model", taxonomy=table, label_field="label", preset="fast")
     pipeline.segment(scan, tmp_path / "own.laz", model=tmp_path / "abbaye.model")
     assert (laspy.read(tmp_path / "own.laz").class_id == labels).mean() > 0.85
     pipeline.segment(scan, tmp_path / "arch.laz", model=tmp_path / "abbaye.model", taxonomy="arch")
