@@ -1,6 +1,7 @@
 """The `hbim` command. Commands import their libraries when they run, so that `--help` is instant."""
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -28,6 +29,8 @@ for _found in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run a command. Results go to standard output; progress, warnings and errors go to standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Class names are in any script, whatever the locale.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     logging.getLogger("hbim").addHandler(handler)

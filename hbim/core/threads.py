@@ -16,6 +16,9 @@ def core_count() -> int:
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply `function` to each item, results in order. An error or Ctrl-C drops the items not yet started."""
+    items = list(items)
+    if len(items) <= 1:  # Starting threads would cost more than most such jobs.
+        return [function(item) for item in items]
     with ThreadPoolExecutor(core_count()) as pool:
         return list(pool.map(function, items))
 
