@@ -4,8 +4,10 @@ web-ifc is used where Node can find it: `npm install web-ifc`, and name its node
 """
 
 import json
+import math
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,12 @@ from typing import Any
 from benchmarks.harness import DATA, Figure, best_seconds, floor_seconds, hbim
 from hbim import pipeline
 from hbim.checking.reading import read_ifc, read_parts
+from hbim.core.threads import thread_map
 from hbim.export.ifc import write_ifc
 from hbim.export.site_file import read_site
 from hbim.geometry.solids import volume_m3
 
-SCHEMAS = ("IFC4", "IFC2X3", "IFC4X3")
+SCHEMAS = ("IFC2X3", "IFC4", "IFC4X3")
 FARM = [DATA / "real/farm/train.laz", DATA / "real/farm/test.laz"]
 RUNS = {
     "farm": (FARM, DATA / "classes.csv"),
@@ -51,20 +54,38 @@ def read_differently(path: Path) -> list[str]:
     return differing + [other["name"] for other in theirs.values()]
 
 
+def failed_checks(model: Path) -> list[str]:
+    done = subprocess.run([sys.executable, "-m", "hbim", "check", model, "--json"], capture_output=True)
+    return [f"{model.stem} {rule['id']}" for rule in json.loads(done.stdout)["rules"] if not rule["passed"]]
+
+
 def figures(scratch: Path) -> Iterator[Figure]:
     for name, (scans, taxonomy) in RUNS.items():
         run = scratch / f"exports-{name}"
         hbim("run", *scans, "-o", run, "--taxonomy", taxonomy, "--label-field", "label")
-        failed, differing = [], []
-        for schema in SCHEMAS:
-            model = pipeline.export(run, run / f"{schema}.ifc", schema=schema)
-            failed += [f"{schema} {rule.id}" for rule in pipeline.check(model).rules if not rule.passed]
-            differing += read_differently(model) if has_web_ifc() else []
+        models = [pipeline.export(run, run / f"{schema}.ifc", schema=schema) for schema in SCHEMAS]
+        failed = [rule for rules in thread_map(failed_checks, models) for rule in rules]
         yield Figure(f"{name}: failed checks in three schemas", len(failed), at_most=0, detail=", ".join(failed))
         if has_web_ifc():
+            differing = [element for model in models for element in read_differently(model)]
             detail = ", ".join(sorted(set(differing))[:5])
             yield Figure(f"{name}: elements that web-ifc reads otherwise", len(differing), at_most=0, detail=detail)
+    yield _true_model(scratch)
     yield from _costs(scratch / "exports-farm")
+
+
+def _true_model(scratch: Path) -> Figure:
+    """Someone else's IFC against its own virtual scan, without labels: only the scan's noise should show."""
+    pose = json.loads((DATA / "virtual/fzk_house.json").read_bytes())
+    model, yaw = read_ifc(DATA / "ifc/AC20-FZK-Haus.ifc"), math.radians(pose["yaw_degrees"])
+    context, crs = model.by_type("IfcProject")[0].RepresentationContexts[0], model.createIfcProjectedCRS("EPSG:27700")
+    model.createIfcMapConversion(context, crs, *map(float, pose["offset"]), math.cos(yaw), math.sin(yaw))
+    model.write(scratch / "true.ifc")
+    found = pipeline.check(scratch / "true.ifc", DATA / "virtual/fzk_house.laz", express_rules=False).elements
+    worst_mm = 1000 * max(element.p95_m or 0 for element in found)
+    return Figure(
+        "check: worst p95 of the true FZK house against its scan, mm", worst_mm, detail=f"{len(found)} elements"
+    )
 
 
 def _costs(run: Path) -> Iterator[Figure]:
@@ -77,5 +98,5 @@ def _costs(run: Path) -> Iterator[Figure]:
     commands = {f"export {suffix}": ("export", run, "-o", run / f"timed{suffix}") for suffix in (".svg", ".png")}
     commands["check --quick against the scan"] = ("check", run / "model.ifc", *FARM, "--quick")
     for name, command in commands.items():
-        seconds = best_seconds(lambda command=command: hbim(*command), 2)
+        seconds = best_seconds(lambda command=command: hbim(*command), 1)
         yield Figure(f"farm: hbim {name}, seconds", seconds, detail=f"{seconds / floor:.1f} x the floor")

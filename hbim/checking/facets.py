@@ -91,7 +91,8 @@ def _shells(item: Any) -> tuple[Any, ...]:
 
 def _bounded(shells: tuple[Any, ...]) -> tuple[Floats, Ints, Ints]:
     rows: dict[int, int] = {}
-    points, corners, sizes = [], [], []
+    points: list[tuple[float, ...]] = []
+    corners, sizes = [], []
     # By position, which is several times faster than by name: Bounds; Bound and Orientation; Polygon; Coordinates.
     for bound in (bound for shell in shells for face in shell.CfsFaces for bound in face[0]):
         loop = bound[0]

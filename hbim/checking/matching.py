@@ -51,7 +51,8 @@ def match_points(
             return
         mesh = joined([parts[member].mesh for member in members])
         hits = TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m[rows], most_m)
-        rows, face, distance_m = (values[hits.face >= 0] for values in (rows, hits.face, hits.distance_m))
+        near = hits.face >= 0
+        rows, face, distance_m = rows[near], hits.face[near], hits.distance_m[near]
         a, b, c = mesh.vertices_m[mesh.faces.T].astype(np.float32)
         outwards = np.cross(b - a, c - a)
         outwards = (outwards / np.maximum(np.linalg.norm(outwards, axis=1, keepdims=True), 1e-20))[face]

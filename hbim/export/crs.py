@@ -30,13 +30,16 @@ def describe_crs(frame: Frame) -> CrsNames:
     codes = [":".join(part.to_authority() or [part.name]) for part in (plan, *height)]
     try:
         to_globe = Transformer.from_crs(plan, plan.geodetic_crs, always_xy=True)
-        angles = to_globe.transform(*(value_m / frame.plan_unit_m for value_m in frame.origin_m[:2]), errcheck=True)
+        east, north, _ = (value_m / frame.plan_unit_m for value_m in frame.origin_m)
+        angles = to_globe.transform(east, north, errcheck=True)
         globe = to_globe.target_crs
         assert globe is not None
         unit_deg = math.degrees(globe.axis_info[0].unit_conversion_factor)  # Some French systems count in grads.
         meridian = globe.prime_meridian
-        east_deg = math.degrees(meridian.longitude * meridian.unit_conversion_factor) if meridian else 0.0
+        east_deg = math.degrees(meridian.longitude * float(meridian.unit_conversion_factor)) if meridian else 0.0
         degrees = (angles[0] * unit_deg + east_deg, angles[1] * unit_deg)
     except ProjError:  # An engineering grid is not on the globe.
         degrees = None
-    return CrsNames(codes[0], whole.name, plan.datum and plan.datum.name, codes[1] if height else None, degrees)
+    return CrsNames(
+        codes[0], whole.name, plan.datum.name if plan.datum else None, codes[1] if height else None, degrees
+    )

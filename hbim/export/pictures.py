@@ -72,7 +72,7 @@ class PointView:
         """`relief` is how strongly steps in depth are shaded, from 0 to 1."""
         return _painted(point_colours, self.index, 1 - relief * (1 - self._shade))
 
-    def picture_of(self, values: Ints, palette: Ints) -> Image.Image:
+    def picture_of(self, values: Ints | Mask, palette: Ints) -> Image.Image:
         """Each point in the colour that its value picks from the palette."""
         return _painted(palette, np.where(self.index < 0, -1, values[self.index].astype(np.int64)), self._shade)
 

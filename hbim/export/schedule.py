@@ -42,7 +42,7 @@ def schedule_rows(site: Site) -> Iterator[dict[str, Value | None]]:
             "global_id": element.global_id,
             "name": element.name,
             "class_id": element.class_id,
-            "class": own and own.name,
+            "class": own.name if own else None,
             "concept": what.key,
             "ifc_entity": what.ifc_entity,
             "uniclass": "; ".join(code for code, _ in uniclass_references(taxonomy, element.class_id, what.id)),

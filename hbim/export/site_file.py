@@ -136,7 +136,7 @@ def _record(kind: Any, data: dict[str, Any], where: str) -> Any:
 
 def _check_sense(site: Site) -> None:
     storeys = [storey for building in site.buildings for storey in building.storeys]
-    known = {thing.global_id for thing in (*storeys, *site.elements)}
+    known = {storey.global_id for storey in storeys} | {element.global_id for element in site.elements}
     known |= {space.global_id for storey in storeys for space in storey.spaces}
     if site.provenance.created:
         datetime.fromisoformat(site.provenance.created)

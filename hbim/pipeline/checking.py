@@ -88,7 +88,7 @@ def check(
         check_output(output)
         refuse_to_replace([path, *scans], [Path(output)])
     subject = Subject(read_ifc(path), None if previous is None else Subject(read_ifc(previous)))
-    is_ours = subject.model.header.file_name.originating_system.startswith("hbim ")
+    is_ours = str(subject.model.header.file_name.originating_system).startswith("hbim ")
     own_ids = str(ids) == "hbim" or (ids is None and is_ours)
     specifications = read_ids(OUR_IDS) if own_ids else None if ids is None else read_ids(Path(ids))
     comparison = None
@@ -105,7 +105,8 @@ def check(
                 "element_id": (comparison.matches.part + 1).astype(np.uint32),
             }
             write_scan(
-                scan_from_arrays(scan.xyz(), comparison.colours(), fields, scan.crs and scan.crs.to_wkt()), output
+                scan_from_arrays(scan.xyz(), comparison.colours(), fields, scan.crs.to_wkt() if scan.crs else None),
+                output,
             )
     with step("Checking the Revit rules"):
         rules = check_revit_rules(subject)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hbim.clouds import Scan
 
 LABELLED = "labelled.laz"
+_MOST_BUILDINGS = 4  # With more, each is drawn only on request.
 _DRAWING = {"--view", "--building", "--storey", "--height", "--line", "--scale"}
 # Each suffix, and the options that apply to it.
 _OPTIONS: dict[str, set[str]] = {
@@ -60,13 +61,21 @@ def export(
     """
     output, source = Path(output), site_path(run)
     suffix, views = output.suffix.lower(), [views] if isinstance(views, str) else views
-    options = {"--schema": schema, "--brep": brep or None, "--view": views or None, "--building": building}
-    options |= {"--storey": storey, "--height": height, "--line": line, "--scale": scale, "--pixel": pixel_m}  # type: ignore[dict-item]
+    options = {
+        "--schema": schema,
+        "--brep": brep or None,
+        "--view": views or None,
+        "--building": building,
+        "--storey": storey,
+        "--height": height,
+        "--line": line,
+        "--scale": scale,
+        "--pixel": pixel_m,
+    }
     _check_options(output, {name for name, value in options.items() if value is not None})
     for name, size in {"--scale": scale, "--pixel": pixel_m}.items():
         if size is not None and not 0 < size < math.inf:
             raise HbimError(f"{name} is {size:g}. Give a number above 0.")
-    request = request_for(views, ELEVATIONS if suffix == ".png" else VIEWS, building, storey, height, line)
     inputs = [source, source.with_name(attributes.FILE_NAME)]
     refuse_to_replace(
         inputs + ([] if taxonomy is None or isinstance(taxonomy, Taxonomy) else [Path(taxonomy)]), [output]
@@ -75,6 +84,9 @@ def export(
         raise HbimError(f"{output} is the name that a run keeps for your own attributes. Choose another name.")
     original = attributes.with_attributes(read_site(source), source.parent)
     site = original if taxonomy is None else map_site(original, load_taxonomy(taxonomy))
+    is_settlement = len(site.buildings) > _MOST_BUILDINGS and building is None
+    usual = ("site",) if is_settlement else ELEVATIONS if suffix == ".png" else VIEWS
+    request = request_for(views, usual, building, storey, height, line)
     with step(f"Writing {output.name}"):
         if suffix == ".ifc":
             from hbim.export.ifc import write_ifc

@@ -70,7 +70,7 @@ def test_a_wall_left_out_is_missed_fabric_and_spoils_no_neighbour(points, tmp_pa
     found, elements = checked(tmp_path, xyz_m[seen], site, output=tmp_path / "deviation.laz")
     [patch] = found.missed
     assert patch.lie == "upright" and patch.area_m2 == pytest.approx(12, rel=0.2)
-    assert patch.centre == pytest.approx(ORIGIN + (6, 2, 2), abs=0.1)
+    assert patch.centre == pytest.approx(np.add(ORIGIN, (6, 2, 2)), abs=0.1)
     assert elements["Wall 1"].loa == elements["Floor 1"].loa == "LOA30"
     cloud = laspy.read(tmp_path / "deviation.laz")
     assert cloud.xyz == pytest.approx(xyz_m[seen] + ORIGIN, abs=0.001) and cloud.header.parse_crs().to_epsg() == 27700

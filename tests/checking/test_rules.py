@@ -1,6 +1,7 @@
 """Each rule fails on a file that is broken in its way, and the house passes them all."""
 
 import json
+import zipfile
 
 import ifcopenshell
 import pytest
@@ -199,6 +200,12 @@ def test_nothing_but_json_is_printed_for_a_tapered_solid(cli, tmp_path):
     tapered(model)
     model.write(tmp_path / "tapered.ifc")
     assert json.loads(cli("check", tmp_path / "tapered.ifc", "--json", "--quick").stdout)["passed"] is False
+
+
+def test_a_zipped_file_is_checked(tmp_path):
+    with zipfile.ZipFile(tmp_path / "Süd.ifcZIP", "w") as archive:
+        archive.writestr("model.ifc", TEXT)
+    assert pipeline.check(tmp_path / "Süd.ifcZIP", express_rules=False).passed
 
 
 def test_an_open_brep_fails_in_ifc2x3():

@@ -119,6 +119,8 @@ def test_the_dxf_plan_lies_on_the_survey_grid(unit_m, tmp_path):
     centre_m = ORIGIN[:2] + np.sqrt(8) * np.array([np.cos(turn), np.sin(turn)])
     assert np.mean(column.get_points("xy"), axis=0) * unit_m == pytest.approx(centre_m, abs=1e-3)
     assert "WALL-ASSUMED-CUT" in document.layers
+    titles = {text.dxf.text[:7]: text.dxf.rotation for text in document.modelspace().query("TEXT")}
+    assert (titles["Ground "], titles["Section"]) == pytest.approx((27, 0))
 
 
 def test_the_elevation_shows_the_red_door_at_its_true_size(run, tmp_path):

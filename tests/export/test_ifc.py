@@ -21,6 +21,7 @@ from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
 from hbim.core.shapes import Extrusion, Mesh, Placement
 from hbim.core.site import Dimension
+from hbim.export.crs import describe_crs
 from hbim.export.ifc import to_ifc, write_ifc
 from hbim.geometry.solids import joined, mesh_of, volume_m3
 from hbim.taxonomy import concepts, load_taxonomy
@@ -88,8 +89,13 @@ def test_volumes_with_openings_cut_flush_and_no_slivers(schema):
 
 @pytest.mark.parametrize(
     "frame",
-    [BRITISH, FEET, Frame((500_000.0, 5_600_000.0, 300.0)), Frame((10.0, 20.0, 1.0), None, 0.001, 0.001)]
-    + [Frame((10.0, 20.0, 1.0), None, 0.25, 0.25)],
+    [
+        BRITISH,
+        FEET,
+        Frame((500_000.0, 5_600_000.0, 300.0)),
+        Frame((10.0, 20.0, 1.0), None, 0.001, 0.001),
+        Frame((10.0, 20.0, 1.0), None, 0.25, 0.25),
+    ],
 )
 def test_the_map_conversion_leads_back_to_the_survey(frame):
     site = house(frame)
@@ -115,6 +121,19 @@ def test_the_crs_and_the_place_on_the_globe_are_named():
     stated = [np.dot(angle, (1, 1 / 60, 1 / 3600, 1 / 3600e6)) for angle in (site.RefLatitude, site.RefLongitude)]
     assert stated == pytest.approx(truth, abs=0.002)
     assert opened(house()).by_type("IfcProjectedCRS")[0].Name == "Local grid"
+
+
+@pytest.mark.parametrize(
+    ("crs", "origin_m", "code", "degrees"),
+    [
+        ("EPSG:27572", (600_000.0, 2_200_000.0, 0.0), "EPSG:27572", (2.337, 46.8)),  # In grads from Paris.
+        ("+proj=tmerc +lon_0=9.5 +ellps=bessel +towgs84=1,2,3", (0.0, 0.0, 0.0), "unknown", (9.5, 0)),
+        ('LOCAL_CS["Dig grid",UNIT["metre",1]]', (0.0, 0.0, 0.0), "Dig grid", None),
+    ],
+)
+def test_unusual_systems_are_named_and_placed(crs, origin_m, code, degrees):
+    names = describe_crs(Frame(origin_m, CRS(crs).to_wkt()))
+    assert names.code == code and names.origin_degrees == pytest.approx(degrees, abs=0.001)
 
 
 @given(st.integers(0, 2**32 - 1), st.booleans())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +25,16 @@ def write_dxf(views: Sequence[View], scale: float, path: Path) -> None:
     frame, first = views[0].scene.site.frame, views[0]
     document = new("R2018", units=_INSUNITS.get(round(frame.plan_unit_m, 6), 0))
     notes = [notes_for(view, extent_m(view), scale) for view in views]
-    shifts_m, _ = arrange([each.box_m for each in notes])
-    turn = first.axes[:2, :2] if first.is_plan else np.eye(2)
-    origin_m = np.array(frame.origin_m[:2] if first.is_plan else (0.0, frame.origin_m[2]))
-    corners = []
-    for view, written, shift_m in zip(views, notes, shifts_m):
-        offset_m = (shift_m - shifts_m[0]) @ turn + origin_m
-        pen = _Pen(document, turn / frame.plan_unit_m, offset_m / frame.plan_unit_m)
+    # Plans are turned back to have north up.
+    turns = [view.axes[:2, :2] if view.is_plan else np.eye(2) for view in views]
+    corners_m = [np.array(list(product(*each.box_m.T))) @ turn for each, turn in zip(notes, turns)]
+    shifts_m, size_m = arrange([np.array([each.min(axis=0), each.max(axis=0)]) for each in corners_m])
+    corner_m = (frame.origin_m[:2] if first.is_plan else (0.0, frame.origin_m[2])) - shifts_m[0]
+    for view, written, turn, shift_m in zip(views, notes, turns, shifts_m):
+        pen = _Pen(document, turn / frame.plan_unit_m, (corner_m + shift_m) / frame.plan_unit_m)
         pen.trace(view)
         pen.annotate(written, scale / 1000 / frame.plan_unit_m)
-        corners += pen.placed(np.vstack([written.box_m, np.diag(written.box_m), np.diag(written.box_m[::-1])]))
-    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
-    document.set_modelspace_vport(float((high - low).max()), tuple((low + high) / 2))
+    document.set_modelspace_vport(size_m.max() / frame.plan_unit_m, tuple((corner_m + size_m / 2) / frame.plan_unit_m))
     document.saveas(path)
 
 

@@ -35,6 +35,9 @@ class Notes:
     def write(self, text: str, x_m: float, y_m: float, size_mm: float = TEXT_MM, centred: bool = False) -> None:
         self.labels.append(Label(printable(text), (float(x_m), float(y_m)), size_mm, centred))
 
+    def letter(self, text: str, middle_m: Floats, mm: float) -> None:
+        self.write(text, middle_m[0], middle_m[1] - 0.8 * mm, centred=True)
+
     def draw(self, *points_m: Floats | tuple[float, float]) -> None:
         self.strokes_m.append(np.array(points_m, float))
 
@@ -89,7 +92,7 @@ def _mark_plan(notes: Notes, view: View, box_m: Floats, mm: float) -> None:
     tip = centre + 4 * mm * north
     notes.draw(centre - 4 * mm * north, tip)
     notes.draw(tip - (2.5 * north + east) * mm, tip, tip - (2.5 * north - east) * mm)
-    notes.write("N" if frame.crs_wkt else "y", *(centre + 6 * mm * north - (0, 0.8 * mm)), centred=True)
+    notes.letter("N" if frame.crs_wkt else "y", centre + 6 * mm * north, mm)
 
     # One cross on the survey's grid ties the drawing to it.
     step = round_size(2 * mm / frame.plan_unit_m)
@@ -128,7 +131,7 @@ def _mark_plan(notes: Notes, view: View, box_m: Floats, mm: float) -> None:
         for side, end in zip((-1, 1), shapely.get_coordinates(line & shapely.box(*box_m.ravel()))):
             mark = end + side * 5 * mm * along
             notes.draw(end + side * mm * along, mark, mark - 2.5 * mm * back)
-            notes.write(section.letter, *(mark - 4.5 * mm * back - (0, 0.8 * mm)), centred=True)
+            notes.letter(section.letter, mark - 4.5 * mm * back, mm)
 
 
 def arrange(boxes_m: list[Floats]) -> tuple[list[Floats], Floats]:

@@ -42,13 +42,13 @@ def write_orthoimage(views: Sequence[View], cloud: Cloud, scale: float, pixel_m:
     sheet, colours = Image.new("RGB", (width, height), "white"), scan_colours(cloud)
     for view, box_m, written, shift_m in zip(views, boxes_m, notes, shifts_m):
         corner_m = np.array([0.0, height * pixel_m]) - shift_m  # The sheet's top left, in this view.
-        left, top = np.floor((box_m[0, 0] - corner_m[0], corner_m[1] - box_m[1, 1]) / np.float64(pixel_m)).astype(int)
+        left, top = math.floor((box_m[0, 0] - corner_m[0]) / pixel_m), math.floor((corner_m[1] - box_m[1, 1]) / pixel_m)
         columns, rows = np.ceil((box_m[1] - box_m[0]) / pixel_m).astype(int).tolist()
         top_left_m = corner_m[0] + left * pixel_m, corner_m[1] - top * pixel_m
         camera = Camera(view.axes, top_left_m, pixel_m, columns, rows, view.front_m)
         inside = (cloud.xyz_m @ view.limits[:, :3].T.astype(np.float32) <= view.limits[:, 3]).all(axis=1)
         seen = PointView(cloud.xyz_m[inside], camera, gap_m, thorough=True)
-        sheet.paste(seen.picture(colours[inside], relief=float(cloud.colour is None)), (int(left), int(top)))
+        sheet.paste(seen.picture(colours[inside], relief=float(cloud.colour is None)), (left, top))
         _annotate(sheet, written, corner_m, pixel_m, scale / 1000 / pixel_m)
     sheet.save(path, "PNG", dpi=(0.0254 * scale / pixel_m,) * 2, compress_level=3)
 

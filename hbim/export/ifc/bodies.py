@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbim.core.arrays import Floats
+from hbim.core.arrays import Array, Floats
 from hbim.core.shapes import Cylinder, Extrusion, Mesh, Placement, Shape
 from hbim.export.ifc.draft import Draft
 from hbim.export.ifc.step import Token, enum
@@ -61,7 +61,7 @@ class Bodies:
 
     def body(self, shapes: Sequence[Shape], about: Placement, style: Token | None = None) -> Token:
         """The shapes, which are all parametric or all meshes, in the frame `about`."""
-        items = []
+        items: list[Token] = []
         for shape in shapes:
             if isinstance(shape, Mesh):
                 local = Mesh(to_local(about, shape.vertices_m) / self._draft.unit_m, shape.faces)
@@ -178,7 +178,7 @@ def _clips(shape: Shape) -> tuple[Placement, ...]:
     return shape.clips if isinstance(shape, Extrusion) else ()
 
 
-def _rows(template: str, table: Floats) -> str:
+def _rows(template: str, table: Array) -> str:
     """The template filled from each row, in one formatting call."""
     return (template * len(table)) % tuple(table.ravel().tolist())
 

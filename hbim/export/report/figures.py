@@ -22,7 +22,7 @@ from hbim.taxonomy import Taxonomy
 
 MOST_PLANS = 8
 _SIZE = (1080, 680)
-_MOST_POINTS = 1_500_000
+_MOST_POINTS = 3_000_000
 _TEXT_WIDTH_MM = 150
 _UNMODELLED_COLOURS = np.array([(215, 215, 215), (214, 70, 50)])
 
@@ -41,7 +41,7 @@ def camera_for(scene: Scene, cloud: Cloud | None) -> Camera:
 def scan_pictures(
     cloud: Cloud, camera: Camera, taxonomy: Taxonomy, class_ids: Ints | None, element_of_point: Ints | None
 ) -> dict[str, str]:
-    rows = sample_rows(np.arange(len(cloud)), _MOST_POINTS) if len(cloud) > 2 * _MOST_POINTS else slice(None)
+    rows = slice(None, None, len(cloud) // _MOST_POINTS + 1)
     cloud = cloud.take(rows)
     view = PointView(cloud.xyz_m, camera, spacing_m(cloud.xyz_m))
     pictures = {"scan": view.picture(scan_colours(cloud), relief=1.0 if cloud.colour is None else 0.6)}
@@ -61,9 +61,9 @@ def model_pictures(scene: Scene, camera: Camera, taxonomy: Taxonomy) -> dict[str
     by_loa = np.array([LOA_COLOURS.get(loa(e.survey.p95_m) or "", UNLABELLED_COLOUR) for e in site.elements])
     view = ModelView(scene, camera)
     pictures = {"model": view.picture(by_class), "accuracy": view.picture(by_loa)}
-    if storeys := [storey for building in site.buildings for storey in building.storeys]:
-        fullest = max(storeys, key=lambda storey: sum(room.area_m2 for room in storey.spaces))
-        cut = scene.behind((0, 0, 1), fullest.elevation_m + 1.5 * PLAN_CUT_M)
+    if rooms := [room for building in site.buildings for storey in building.storeys for room in storey.spaces]:
+        largest = max(rooms, key=lambda room: room.area_m2)
+        cut = scene.behind((0, 0, 1), largest.shape.placement.origin_m[2] + 1.5 * PLAN_CUT_M)
         pictures["cutaway"] = ModelView(cut, camera).picture(by_class)
     return {name: _data_uri(picture) for name, picture in pictures.items()}
 

@@ -66,13 +66,17 @@ def write_report(
         staged.write_text(text, encoding="utf-8")
 
 
+def _number(value: float, digits: int = 0) -> str:
+    return f"{value:,.{digits}f}"
+
+
 def _environment() -> Environment:
     """Everything is escaped; the template marks only our own SVG as safe."""
     loader = FileSystemLoader(Path(__file__).parent)
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {
         "loa": loa,
-        "number": lambda value, digits=0: f"{value:,.{digits}f}",
+        "number": _number,
         "mm": lambda size_m: "–" if size_m is None else f"{size_m * 1000:.{int(size_m < 0.00995)}f}",
         "percent": lambda share: "–" if share is None else f"{share:.0%}" if not 0.995 <= share < 1 else ">99%",
         "hex": lambda colour: f"#{bytes(colour).hex()}",
