@@ -20,11 +20,14 @@ class Bar:
     direction: Floats
 
 
-def find_bars(xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, gap_m: float) -> list[Bar]:
+def find_bars(
+    xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, gap_m: float, steadiness: float = 0.45
+) -> list[Bar]:
     """Members at least `shortest_m` long, followed across gaps of up to `gap_m`.
 
     A member is first recognised by the longest straight line on its surface within `look_m`. Its section is then
-    whatever stays in the same place all along that line, which a member that only crosses it does not.
+    whatever stays in the same place all along that line, which a member that only crosses it does not:
+    a part of the section must be occupied at least `steadiness` times as often as the most occupied.
     """
     xyz_m = np.ascontiguousarray(xyz_m, np.float64)
     is_free, bars = np.ones(len(xyz_m), bool), []
@@ -34,7 +37,7 @@ def find_bars(xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, g
         is_tried = np.zeros(len(xyz_m), bool)
         for seed in tried.tolist():
             if is_free[seed] and not is_tried[seed]:
-                rows, direction = _follow(xyz_m, is_free, is_tried, seed, grain_m, look_m, least_m, gap_m)
+                rows, direction = _follow(xyz_m, is_free, is_tried, seed, grain_m, look_m, least_m, gap_m, steadiness)
                 if len(rows):
                     is_free[rows] = False
                     bars.append(Bar(rows, direction))
@@ -53,7 +56,7 @@ def _with_ends(bar: Bar, xyz_m: Floats, is_free: Mask, grain_m: float, reach_m: 
         & (along_m > own_along_m.min() - reach_m)
         & (along_m < own_along_m.max() + reach_m)
     ]
-    if len(ends) < 3:
+    if len(ends) == 0:
         return bar
     is_free[ends] = False
     return Bar(np.r_[bar.rows, ends], bar.direction)
@@ -89,10 +92,12 @@ def _longest_line(near_m: Floats, grain_m: float, look_m: float) -> tuple[float,
 
 
 @numba.njit(cache=True, nogil=True)
-def _section(local_m: Floats, cell_m: float, start_m: float, stop_m: float) -> tuple[float, float, float, float]:
+def _section(
+    local_m: Floats, cell_m: float, start_m: float, stop_m: float, steadiness: float
+) -> tuple[float, float, float, float]:
     """The bounds across the member of the cells that are occupied along much of it and joined to the line."""
     bits, counts = np.zeros((_SIDE, _SIDE), np.int64), np.zeros((_SIDE, _SIDE), np.int64)
-    step_m = 4 * cell_m
+    step_m = (4 if steadiness < 0.5 else 1.7) * cell_m
     start_m, stop_m = max(start_m, -_STEPS * step_m / 2), min(stop_m, _STEPS * step_m / 2)
     for k in range(len(local_m)):
         if start_m <= local_m[k, 2] < stop_m:
@@ -105,13 +110,14 @@ def _section(local_m: Floats, cell_m: float, start_m: float, stop_m: float) -> t
             if max(abs(i - middle), abs(j - middle)) <= 4 and counts[i, j] > most:
                 most = counts[i, j]
     low_i, high_i, low_j, high_j, size, stack[0] = middle, middle, middle, middle, 1, middle * _SIDE + middle
+    jump = 2 if cell_m < 0.04 else 1  # Over a weak cell, but not over the gap to the next member.
     while size:
         size -= 1
         here_i, here_j = stack[size] // _SIDE, stack[size] % _SIDE
         low_i, high_i, low_j, high_j = min(low_i, here_i), max(high_i, here_i), min(low_j, here_j), max(high_j, here_j)
-        for i in range(max(here_i - 2, 0), min(here_i + 3, _SIDE)):
-            for j in range(max(here_j - 2, 0), min(here_j + 3, _SIDE)):
-                if counts[i, j] > max(0.45 * most, 1.0):
+        for i in range(max(here_i - jump, 0), min(here_i + jump + 1, _SIDE)):
+            for j in range(max(here_j - jump, 0), min(here_j + jump + 1, _SIDE)):
+                if counts[i, j] > max(steadiness * most, 1.0):
                     counts[i, j], stack[size] = 0, i * _SIDE + j
                     size += 1
     half = _SIDE / 2
@@ -150,6 +156,7 @@ def _follow(
     look_m: float,
     shortest_m: float,
     gap_m: float,
+    steadiness: float,
 ) -> tuple[Ints, Floats]:
     rows, local_m, count = np.empty(len(xyz_m), np.int64), np.empty((len(xyz_m), 3)), 0
     cx, cy, cz = xyz_m[seed, 0], xyz_m[seed, 1], xyz_m[seed, 2]
@@ -176,7 +183,7 @@ def _follow(
             if is_free[row] and max(abs(u), abs(v)) < reach_m and abs(w) < 511 * step_m:
                 rows[count], local_m[count, 0], local_m[count, 1], local_m[count, 2] = row, u, v, w
                 count += 1
-        left_m, right_m, below_m, above_m = _section(local_m[:count], cell_m, start_m, stop_m)
+        left_m, right_m, below_m, above_m = _section(local_m[:count], cell_m, start_m, stop_m, steadiness)
         is_occupied[:], kept = False, 0
         for k in range(count):
             if left_m < local_m[k, 0] < right_m and below_m < local_m[k, 1] < above_m:

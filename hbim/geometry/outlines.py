@@ -16,7 +16,7 @@ def outline_of(raster: Raster, mask: Mask, lines_m: Floats = NO_LINES, least_m2:
     """The cells as polygons. Edges move onto the (n, 2, 2) segments `lines_m`, or square to the raster, if close."""
     polygons = []
     for rings in raster.rings_m(mask):
-        shell, *holes = (_straightened(ring, raster.cell_m, lines_m) for ring in rings)
+        shell, *holes = (_straightened(ring, raster, lines_m) for ring in rings)
         if len(shell) >= 3:
             holes_m = [np.round(hole, 4) for hole in holes if len(hole) >= 3]
             polygons.append(_valid(shapely.Polygon(np.round(shell, 4), holes_m)))
@@ -80,7 +80,8 @@ def _spaced(ring_m: Floats) -> Floats:
     return ring_m
 
 
-def _straightened(ring_m: Floats, cell_m: float, lines_m: Floats) -> list[tuple[float, float]]:
+def _straightened(ring_m: Floats, raster: Raster, lines_m: Floats) -> list[tuple[float, float]]:
+    cell_m = raster.cell_m
     first = int((ring_m[:-1, 0] + ring_m[:-1, 1]).argmin())  # Starting at a corner leaves no vertex in mid-edge.
     ring_m = np.concatenate([ring_m[first:-1], ring_m[: first + 1]])
     line = shapely.linestrings(ring_m[:, 0], ring_m[:, 1], np.arange(len(ring_m)))  # z carries each vertex's row.
@@ -96,7 +97,7 @@ def _straightened(ring_m: Floats, cell_m: float, lines_m: Floats) -> list[tuple[
         length_m = ((u1 - u0) ** 2 + (v1 - v0) ** 2) ** 0.5
         if known is None and length_m < 2.2 * cell_m and len(points) > 7:
             continue  # A corner that the cells have cut off.
-        own = known or _own_line(ring_m[rows[k] : rows[k + 1] + 1], length_m, cell_m)
+        own = known or _own_line(ring_m[rows[k] : rows[k + 1] + 1], length_m, raster)
         if edges and edges[-1][0] == own:
             edges[-1] = (own, edges[-1][1], points[k + 1])
         else:
@@ -130,10 +131,17 @@ def _known_lines(corners_m: Floats, cell_m: float, lines_m: Floats) -> list[Line
     return [tuple(table[best].tolist()) if follows[k, best] else None for k, best in enumerate(cost.argmin(axis=1))]
 
 
-def _own_line(run_m: Floats, length_m: float, cell_m: float) -> Line:
-    (du, dv), (u, v) = (run_m[-1] - run_m[0]).tolist(), (run_m.sum(axis=0) / len(run_m)).tolist()
-    if min(abs(du), abs(dv)) < min(1.2 * cell_m, 0.35 * length_m):
-        return (0.0, 1.0, v) if abs(dv) < abs(du) else (1.0, 0.0, u)
+def _own_line(run_m: Floats, length_m: float, raster: Raster) -> Line:
+    middle_m = run_m.sum(axis=0) / len(run_m)
+    (du, dv), (u, v) = (run_m[-1] - run_m[0]).tolist(), middle_m.tolist()
+    if min(abs(du), abs(dv)) < min(1.2 * raster.cell_m, 0.35 * length_m):
+        axis = int(abs(dv) < abs(du))
+        # The outermost points fix an edge more closely than the cells that hold them.
+        ends_m = [] if raster.extent_m is None else raster.extent_m[:, axis].tolist()
+        at_m = next(
+            (end_m for end_m in ends_m if abs(end_m - middle_m[axis]) < 0.6 * raster.cell_m), float(middle_m[axis])
+        )
+        return 1.0 - axis, float(axis), at_m
     return -dv / length_m, du / length_m, (du * v - dv * u) / length_m
 
 

@@ -18,6 +18,7 @@ class Raster:
     low_m: Floats
     cell_m: float
     shape: tuple[int, int]
+    extent_m: Floats | None = None  # The bounds of the points that it was laid around.
 
     @classmethod
     def around(cls, uv_m: Floats, cell_m: float, margin: int = 2) -> "Raster":
@@ -25,7 +26,9 @@ class Raster:
         low_m, high_m = bounds_m(uv_m[:, :2])
         cell_m = max(cell_m, float(np.sqrt(np.prod(high_m - low_m) / _MOST_CELLS)))
         counts = np.floor((high_m - low_m) / cell_m).astype(int) + 1 + 2 * margin
-        return cls((low_m + high_m - counts * cell_m) / 2, cell_m, (int(counts[0]), int(counts[1])))
+        return cls(
+            (low_m + high_m - counts * cell_m) / 2, cell_m, (int(counts[0]), int(counts[1])), np.array([low_m, high_m])
+        )
 
     @property
     def high_m(self) -> Floats:

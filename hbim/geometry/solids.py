@@ -18,6 +18,16 @@ def mesh_of(shapes: Iterable[Shape], voids: Sequence[Shape] = ()) -> Mesh:
     return joined([_cut(mesh, [cutter for cutter in cutters if _boxes_meet(mesh, cutter)]) for mesh in meshes])
 
 
+def fused(shapes: Sequence[Shape], voids: Sequence[Shape] = ()) -> Mesh:
+    """As `mesh_of`, but without the surfaces that one shape buries in another, so that areas and volumes are true."""
+    if len(shapes) == 1:
+        return mesh_of(shapes, voids)
+    whole = Manifold.batch_boolean([to_manifold(_mesh(shape)) for shape in shapes], OpType.Add)
+    return from_manifold(
+        Manifold.batch_boolean([whole, *(to_manifold(_mesh(void)) for void in voids)], OpType.Subtract)
+    )
+
+
 def joined(meshes: Sequence[Mesh]) -> Mesh:
     """Several meshes in one pair of arrays."""
     if not meshes:

@@ -13,13 +13,14 @@ from hbim.geometry.sheets import sound
 from hbim.geometry.solids import from_manifold, to_manifold
 
 _MOST_CELLS = 3_000_000
+_CRUMB_CELLS = 8  # A loose part smaller than this would only float beside the rest.
 _OCTANTS = list(product((0, 1), repeat=3))
 
 
 def wrapped(xyz_m: Floats, cell_m: float, error_m: float, is_soft: bool = False) -> Mesh:
     """The skin of the cells that hold points, pulled onto those points and simplified by about `error_m`.
 
-    A soft skin spans gaps of a cell or two and is rounded, as suits foliage.
+    It spans gaps of a cell or two. A soft skin is also rounded, as suits foliage.
     """
     low_m, high_m = bounds_m(xyz_m)
     while np.prod((high_m - low_m) / cell_m + 5) > _MOST_CELLS:
@@ -29,10 +30,10 @@ def wrapped(xyz_m: Floats, cell_m: float, error_m: float, is_soft: bool = False)
     cells = (xyz_m - low_m) / cell_m
     index = np.ravel_multi_index(tuple(cells.astype(int).T), shape)
     counts = np.bincount(index, minlength=shape.prod()).reshape(shape)
-    is_solid = counts > 0
-    if is_soft:
-        is_solid = ndimage.minimum_filter(ndimage.maximum_filter(is_solid, 3), 3)
-    is_solid = _well_composed(is_solid)
+    is_solid = ndimage.minimum_filter(ndimage.maximum_filter(counts > 0, 3), 3)
+    part, _ = ndimage.label(is_solid, np.ones((3, 3, 3)))
+    sizes = np.bincount(part.ravel())
+    is_solid = _well_composed(is_solid & (sizes >= min(_CRUMB_CELLS, sizes[1:].max()))[part])
     nodes, quads = np.unique(_skin(is_solid), return_inverse=True)
     grid = np.column_stack(np.unravel_index(nodes, shape)).astype(float)
     # A node lies at the low corner of its own cell, and eight cells meet there.

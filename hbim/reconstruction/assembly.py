@@ -14,7 +14,7 @@ from hbim.core.shapes import Extrusion, Mesh
 from hbim.core.site import Building, Dimension, Element, Site, Space, Storey, Survey
 from hbim.geometry.outlines import extruded
 from hbim.geometry.rasters import bounds_m
-from hbim.geometry.solids import mesh_of, volume_m3
+from hbim.geometry.solids import fused, mesh_of, volume_m3
 from hbim.reconstruction.brief import Brief
 from hbim.reconstruction.components import share_components
 from hbim.reconstruction.drafts import UP, Draft, placed
@@ -124,7 +124,7 @@ def _meshes(drafts: list[Draft]) -> list[Mesh]:
     for draft in drafts:
         if draft.opening:
             voids[draft.host].append(draft.opening)
-    return [mesh_of(draft.shapes, voids[draft]) for draft in drafts]
+    return [fused(draft.shapes, voids[draft]) for draft in drafts]
 
 
 def _buildings(blocks: list[Block], namer: _Namer) -> tuple[tuple[Building, ...], dict[int, str], dict[int, list[str]]]:
@@ -174,7 +174,7 @@ def _element(
 
 
 def _notes(drafts: list[Draft], records: list[Survey]) -> tuple[str, ...]:
-    walls = [draft for draft in drafts if draft.kind.shape == "wall"]
+    walls = [draft for draft in drafts if draft.kind.shape == "wall" and "thickness_m" in draft.dimensions]
     counts = {
         "Walls seen from one side only, whose thickness is assumed": sum(
             not wall.dimensions["thickness_m"].measured for wall in walls

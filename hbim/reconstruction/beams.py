@@ -1,6 +1,6 @@
 """Beams, rafters and rails: straight members at any slope, round or rectangular."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from hbim.geometry.solids import axes_of, to_local, to_site
 from hbim.reconstruction.drafts import UP, Draft, assumed, fits, measured, placed
 from hbim.reconstruction.evidence import Cluster, Evidence, Kind
 from hbim.reconstruction.objects import as_found
+from hbim.taxonomy import concept_named
 
+_TANGLED_M = 0.02
 _SEEN_M = 0.025  # A section thinner than this shows one face only.
 
 
@@ -51,6 +53,16 @@ def fit_beams(evidence: Evidence, kind: Kind) -> list[Draft]:
     return drafts
 
 
+def fit_frames(evidence: Evidence, kind: Kind) -> list[Draft]:
+    """For a class that holds both: a member that stands is a column, and any other straight one a beam."""
+    drafts = fit_beams(evidence, kind)
+    for draft in drafts:
+        if slope := draft.dimensions.get("slope_deg"):
+            what = concept_named("column" if slope.value > 75 else "beam")
+            draft.kind = replace(kind, concept_id=what.id, shape=what.shape)
+    return drafts
+
+
 def _beam(evidence: Evidence, cluster: Cluster, member: Member) -> Draft:
     shape = member.shape
     is_straight = fits(member.offsets_m, cluster.kind)
@@ -68,10 +80,19 @@ def _beam(evidence: Evidence, cluster: Cluster, member: Member) -> Draft:
 
 def members_in(xyz_m: Floats, grain_m: float, look_m: float, shortest_m: float, gap_m: float) -> list[Member]:
     """The straight members among the points."""
-    return [
-        _member(xyz_m[bar.rows], bar.rows, bar.direction)
-        for bar in find_bars(xyz_m, grain_m, look_m, shortest_m, gap_m)
-    ]
+    members = []
+    for bar in find_bars(xyz_m, grain_m, look_m, shortest_m, gap_m):
+        found = [_member(xyz_m[bar.rows], bar.rows, bar.direction)]
+        if np.abs(found[0].offsets_m).mean() > _TANGLED_M:  # Close rafters can pass for part of their purlin.
+            parts = find_bars(xyz_m[bar.rows], grain_m, look_m, shortest_m, gap_m, steadiness=0.65)
+            strict = [_member(xyz_m[bar.rows[part.rows]], bar.rows[part.rows], part.direction) for part in parts]
+            found = max(
+                found,
+                strict,
+                key=lambda tried: sum(np.count_nonzero(np.abs(each.offsets_m) < _TANGLED_M) for each in tried),
+            )
+        members += found
+    return members
 
 
 def _member(xyz_m: Floats, rows: Ints, direction: Floats) -> Member:
@@ -82,7 +103,12 @@ def _member(xyz_m: Floats, rows: Ints, direction: Floats) -> Member:
     (low_m, high_m), start_m, stop_m = quantile(local_m[:, :2], 0.02, 0.98), local_m[:, 2].min(), local_m[:, 2].max()
     offsets_m = np.abs(np.maximum(low_m - local_m[:, :2], local_m[:, :2] - high_m).max(axis=1))
     miss_m = np.minimum(offsets_m, 0.03).mean()
-    if miss_m > 0.006 and (tube := fit_tube(spread(local_m, 400))) and tube.miss_m < 0.7 * miss_m:
+    if (
+        miss_m > 0.006
+        and (tube := fit_tube(spread(local_m, 400)))
+        and tube.miss_m < 0.7 * miss_m
+        and tube.radius_m < 0.62 * (high_m - low_m).max()
+    ):
         about = placed(to_site(placement, tube.centre_m), tube.direction @ axes_of(placement))
         local_m = to_local(about, xyz_m)
         about = placed(to_site(about, UP * local_m[:, 2].min()), np.array(about.z_axis))

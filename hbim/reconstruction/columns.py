@@ -9,6 +9,7 @@ from hbim.core.shapes import Cylinder, Extrusion, Shape
 from hbim.geometry.circles import fit_tube
 from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.groups import median, quantile, rows_by, spread
+from hbim.geometry.outlines import rectangle_m
 from hbim.geometry.solids import to_local, to_site
 from hbim.reconstruction.drafts import UP, Draft, fits, measured, placed
 from hbim.reconstruction.evidence import Cluster, Evidence, Kind
@@ -117,11 +118,23 @@ def _square(xyz_m: Floats, shaft_m: Floats, kind: Kind) -> tuple[float, Draft, F
         np.array([*to_site(box.placement, np.array([*middle_m, 0]))[:2], foot_m]), UP, box.placement.x_axis
     )
     half_m, height_m = box.outline_m[2] - middle_m, float(head_m - foot_m)
-    shaft_offsets_m, offsets_m = (
-        np.abs((np.abs(to_local(placement, points_m)[:, :2]) - half_m).max(axis=1)) for points_m in (shaft_m, xyz_m)
+    # How far each point is outside the shaft stands in for a radius.
+    shaft_offsets_m, girths_m = (
+        (np.abs(to_local(placement, points_m)[:, :2]) - half_m).max(axis=1) for points_m in (shaft_m, xyz_m)
     )
-    draft = Draft(kind, [Extrusion(placement, box.outline_m - middle_m, height_m)], placement=placement, lean_deg=0.0)
+    z_m, radii_m = xyz_m[:, 2] - foot_m, girths_m + half_m.min()
+    drums = _drums(z_m, radii_m, half_m.min(), height_m, 0.6 * kind.tolerance_m)
+    shapes: list[Shape] = [
+        Extrusion(
+            placed(to_site(placement, UP * start_m), UP, placement.x_axis),
+            rectangle_m(*np.outer((-1, 1), half_m + radius_m - half_m.min())),
+            stop_m - start_m,
+        )
+        for start_m, stop_m, radius_m in drums
+    ]
+    offsets_m = np.min([_to_drum_m(z_m, radii_m, *drum) for drum in drums], axis=0)
+    draft = Draft(kind, shapes, placement=placement, lean_deg=0.0)
     draft.dimensions = measured(width_m=2 * half_m[0], depth_m=2 * half_m[1], height_m=height_m)
     draft.axis_m = to_site(placement, np.outer((0, height_m), UP))
-    draft.form, draft.sizes_m = "square", (*(2 * half_m), height_m)
-    return float(np.minimum(shaft_offsets_m, 0.03).mean()), draft, offsets_m
+    draft.form, draft.sizes_m = f"square {len(drums)}", (*(2 * half_m), height_m)
+    return float(np.minimum(np.abs(shaft_offsets_m), 0.03).mean()), draft, offsets_m

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from hbim.core.arrays import Ints
 from hbim.reconstruction.drafts import WITHIN_SHARE, Draft, measured
 from hbim.reconstruction.drapes import drape
 from hbim.reconstruction.faces import Face
@@ -29,24 +28,25 @@ def deck_drafts(plating: Plating, plates: list[Plate]) -> list[Draft]:
     for head, draft in drafts_of(plates):
         draft.dimensions |= measured(slope_deg=np.degrees(np.arccos(min(abs(head.face.normal[2]), 1.0))))
         drafts.append(draft)
+    rises = np.array([face.normal[2] for face in plating.faces.all] + [0.0])
     for habit in _HABITS:
         for kind in evidence.of_shape(habit.shape):
             left = np.flatnonzero((evidence.kind == kind.index) & ~plating.is_explained)
             for samples in evidence.sample_clusters(left, evidence.cell_m, 2.0 if evidence.is_predicted else 0.6):
-                drafts += drape(evidence, kind, samples, habit.indoors_m, is_underside=habit.shape == "ceiling")
+                is_underside = habit.shape == "ceiling" or rises[plating.faces.of_sample[samples]].mean() < -0.5
+                drafts += drape(evidence, kind, samples, habit.indoors_m, is_underside)
     return drafts
 
 
 def _plane_faces(plating: Plating, shape: str) -> list[Face]:
     evidence, faces = plating.evidence, plating.faces.of_shape(shape)
-    is_plane = np.zeros(len(evidence.xyz_m), bool)
+    is_plane, is_edge, is_curved = np.zeros((3, len(evidence.xyz_m)), bool)
     for face in faces:
-        if len(face.samples) > evidence.count_of(1.0) or abs(face.normal[2]) < 0.25:
-            is_plane[face.samples] = (
-                np.abs((evidence.xyz_m[face.samples] - face.centre_m) @ face.normal) < face.kind.tolerance_m
-            )
-    is_curved = np.zeros(len(evidence.xyz_m), bool)
-    clusters: list[Ints] = evidence.sample_clusters(np.flatnonzero(evidence.having(shape)[evidence.kind]), 0.0, 4.0)
-    for samples in clusters:
-        is_curved[samples] = is_plane[samples].mean() < (WITHIN_SHARE if shape == "roof" else _PLANE_SHARE)
+        is_edge[face.samples] = abs(face.normal[2]) < 0.25 or (face.normal[2] < 0 and face.width_m < 0.8)
+        if face.width_m > 0.8:
+            offsets_m = (evidence.xyz_m[face.samples] - face.centre_m) @ face.normal
+            is_plane[face.samples] = np.abs(offsets_m) < face.kind.tolerance_m
+    for samples in evidence.sample_clusters(np.flatnonzero(evidence.having(shape)[evidence.kind]), 0.0, 4.0):
+        broad = samples[~is_edge[samples]]
+        is_curved[samples] = is_plane[broad].sum() < (WITHIN_SHARE if shape == "roof" else _PLANE_SHARE) * len(broad)
     return [face for face in faces if is_curved[face.samples].mean() < 0.5]

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hbim.core.arrays import Floats, Ints
+from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.shapes import Extrusion, Placement, Shape, Vector
 from hbim.core.site import Dimension, Value
+from hbim.geometry.solids import mesh_of
+from hbim.geometry.triangles import TriangleTree
 from hbim.reconstruction.evidence import Kind
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -74,3 +76,9 @@ def placed(origin_m: Floats, z_axis: Floats, x_hint: Iterable[float] = (1.0, 0.0
 def fits(offsets_m: Floats, kind: Kind) -> bool:
     """Whether enough of the points are within the tolerance."""
     return np.count_nonzero(np.abs(offsets_m) <= kind.tolerance_m) >= WITHIN_SHARE * len(offsets_m)
+
+
+def is_near(shapes: list[Shape], xyz_m: Floats, kind: Kind) -> Mask:
+    """Which points are within the tolerance of the shapes."""
+    mesh = mesh_of(shapes)
+    return TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m, kind.tolerance_m).face >= 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
@@ -57,13 +58,14 @@ class Evidence:
         self.spacing_m = max(spacing_m(self.cloud_m), 0.005)
         finest_m = min(kind.tolerance_m for kind in kinds)
         # Rounded, so that a few points more or fewer leave the grid where it was.
-        self.cell_m = round(max(float(np.clip(2 * finest_m, 0.05, 0.1)), 2.4 * self.spacing_m) * 50) / 50
+        self.cell_m = round(max(float(np.clip(2 * finest_m, 0.05, 0.1)), 2 * self.spacing_m) * 50) / 50
         self.grain_m = max(self.spacing_m, 0.025)
         voxels = voxelise(self.cloud_m, self.cell_m)
         self.sample_of_point, self.links = voxels.of_member, voxels.neighbours
-        self.xyz_m = self.cloud_m.take(voxels.first, axis=0)
+        chosen = _one_each(self.cloud_m, voxels.order, voxels.starts)
+        self.xyz_m = self.cloud_m.take(chosen, axis=0)
         self.lattice = Lattice(self.xyz_m, self.cell_m)
-        self.kind_of_point, self.kind = kind_of_point, kind_of_point[voxels.first]
+        self.kind_of_point, self.kind = kind_of_point, kind_of_point[chosen]
         self.normals = np.zeros_like(self.xyz_m)
 
     def of_shape(self, *shapes: str) -> list[Kind]:
@@ -96,6 +98,24 @@ class Evidence:
             return []
         groups = rows_by(connected_clusters(self.xyz_m[samples], max(gap_m, self.cell_m)))
         return [samples[rows] for rows in groups if len(rows) >= max(self.count_of(least_m2), 8)]
+
+
+@numba.njit(cache=True, nogil=True)
+def _one_each(xyz_m: Floats, order: Ints, starts: Ints) -> Ints:
+    """A point from each voxel, by a hash of its position: a mean would round corners, and the first is biased."""
+    chosen = np.empty(len(starts) - 1, np.int64)
+    for voxel in range(len(chosen)):
+        least = 1 << 32
+        for row in order[starts[voxel] : starts[voxel + 1]]:
+            mixed = (
+                int(xyz_m[row, 0] * 1024) * 73856093
+                ^ int(xyz_m[row, 1] * 1024) * 19349663
+                ^ int(xyz_m[row, 2] * 1024) * 83492791
+            )
+            mixed = mixed * 2654435761 >> 8 & 0xFFFFFF
+            if mixed < least:
+                least, chosen[voxel] = mixed, row
+    return chosen
 
 
 def gather(

@@ -60,7 +60,7 @@ def find_faces(evidence: Evidence) -> Faces:
         return Faces([], region, region, np.zeros(len(region), np.float32))
     region = widened(evidence, join_touching(evidence, region))
     planes = planes_by_region(evidence, region)
-    airward, sky = look_around(evidence, region, planes[:, NORMAL], kinds_by_region(evidence, region))
+    airward, sky = look_around(evidence, region, planes, kinds_by_region(evidence, region))
     group = join_in_line(evidence, region, airward)
     counts = planes[:, COUNT]
     airward = np.column_stack([np.bincount(group, counts * axis) for axis in airward.T])

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from hbim.core.threads import thread_map
-from hbim.reconstruction.beams import fit_beams
+from hbim.reconstruction.arches import fit_arches
+from hbim.reconstruction.beams import fit_beams, fit_frames
 from hbim.reconstruction.columns import fit_columns
 from hbim.reconstruction.decks import deck_drafts, deck_plates
 from hbim.reconstruction.drafts import Draft
@@ -23,9 +24,10 @@ from hbim.reconstruction.walls import wall_drafts, wall_plates
 # The fitters that need only their own kind. Walls, decks and their openings depend on each other.
 FITTERS: dict[str, Callable[[Evidence, Kind], list[Draft]]] = {
     "vault": fit_vaults,
-    "arch": fit_vaults,
+    "arch": fit_arches,
     "column": fit_columns,
     "beam": fit_beams,
+    "frame": fit_frames,
     "stair": fit_stairs,
     "railing": fit_railings,
     "object": fit_objects,
@@ -51,5 +53,5 @@ def _fit_fabric(evidence: Evidence, faces: Faces, kind_of: Callable[[str], Kind]
     plating = Plating(evidence, faces)
     walls, decks = wall_plates(plating), deck_plates(plating)
     openings = find_openings(evidence, walls + decks, kind_of)
-    drafts = wall_drafts(walls) + deck_drafts(plating, decks) + fit_joinery(evidence, openings)
+    drafts = wall_drafts(plating, walls) + deck_drafts(plating, decks) + fit_joinery(evidence, openings)
     return [draft for draft in drafts if draft.kind.is_wanted]

@@ -13,6 +13,7 @@ from hbim.reconstruction.evidence import FILLERS, PLANAR, UNLABELLED, Evidence
 
 _BRIDGED_M = 0.45  # Half the widest crack that is closed, which a cross wall or a pilaster leaves.
 _LINED_SHARE = 0.3
+_CORNER_M2 = 8.0
 _WIDEST_OPENING_M = 5.5
 _OCCLUDERS = ("object", "plant", "none", "column", "railing", "stair", UNLABELLED)
 
@@ -128,7 +129,14 @@ def _is_open(
         return False
     if view.is_upright and not is_recess and np.count_nonzero(view.glimpsed[wide] & gap & ~grown(~gap)) >= 4:
         return False
-    is_lined = _share(grown(signs.lining[wide] | signs.filled[wide]), grown(gap) & ~gap) > _LINED_SHARE
+    rim = grown(gap) & ~gap
+    if (
+        view.is_upright
+        and _share(signs.filled[wide], gap) > 0.25
+        and _share(grown(signs.lining[wide] & ~signs.filled[wide]), rim) < 0.15
+    ):
+        return False  # Labels will cut their own openings here, and the rest of the gap may be a shadow.
+    is_lined = _share(grown(signs.lining[wide] | signs.filled[wide]), rim) > _LINED_SHARE
     if is_lined or is_recess or _share(signs.filled[wide], gap) > 0.3:
         return True
     if view.is_upright:  # Where a wall shows no thickness at all, only a hole's regular shape can speak for it.
@@ -140,7 +148,7 @@ def _is_open(
         )
     else:
         is_bare = is_shaped or _share(signs.enclosed[wide], gap) < 0.9
-    return is_bare and not _is_shadow(evidence, view.placement, view.raster, wide, gap)
+    return is_bare and not _is_shadow(evidence, view, wide, gap, is_shaped)
 
 
 def _under(face: Mask, glimpsed: Mask) -> Mask:
@@ -174,10 +182,17 @@ def _has_jambs(jambs: Mask, gap: Mask) -> bool:
     return all(_share(side.any(axis=0), rows) > 0.3 for side in sides)
 
 
-def _is_shadow(evidence: Evidence, placement: Placement, raster: Raster, wide: tuple[slice, ...], gap: Mask) -> bool:
-    """Whether something stands before the gap."""
+def _is_shadow(evidence: Evidence, view: View, wide: tuple[slice, slice], gap: Mask, is_shaped: bool) -> bool:
+    """Whether something stands before the gap or, in a deck, it is an odd corner that walls close in."""
+    raster, placement = view.raster, view.placement
     window = Raster(raster.low_m + np.array([span.start for span in wide]) * raster.cell_m, raster.cell_m, gap.shape)
-    box_m = np.array([(*window.low_m, -1.3), (*window.high_m, -0.02)])
+    box_m = np.array([(*window.low_m, -1.3 if view.is_upright else -2.4), (*window.high_m, -0.02)])
     rows, local_m = evidence.lattice.within(np.array(placement.origin_m), axes_of(placement), *box_m)
-    before = closed(window.mask(local_m[evidence.having(*_OCCLUDERS)[evidence.kind[rows]]]), 3)
-    return bool(np.count_nonzero(before & gap) > 0.3 * np.count_nonzero(gap))
+    kind = evidence.kind[rows]
+    if _share(closed(window.mask(local_m[evidence.having(*_OCCLUDERS)[kind] & (local_m[:, 2] > -1.3)]), 3), gap) > 0.3:
+        return True
+    if view.is_upright or np.count_nonzero(gap) * raster.cell_m**2 > _CORNER_M2:
+        return False
+    walled, rim = grown(window.mask(local_m[evidence.having("wall")[kind]])), grown(gap) & ~gap
+    is_well = is_shaped and _share(walled, rim) < 0.3
+    return not is_well and _share(walled | grown(view.seen[wide]), rim) > 0.85

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from hbim.core.arrays import Floats
+from hbim.core.arrays import Floats, Mask
 from hbim.core.shapes import Extrusion, Placement, Shape
 from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.groups import median, quantile, rows_by
@@ -20,15 +20,22 @@ _OVERCUT_M = 0.2  # A void reaches past the wall's faces and edges, so that the 
 
 
 def fit_joinery(evidence: Evidence, openings: list[Opening]) -> list[Draft]:
-    """A draft for each opening whose wall has one."""
-    return [_joinery(evidence, opening, opening.kind) for opening in openings if opening.kind and opening.plate.draft]
+    """A draft for each opening whose wall has one. The wall's area becomes net of it."""
+    drafts = []
+    for opening in openings:
+        if opening.kind and (host := opening.plate.draft):
+            drafts.append(_joinery(evidence, opening, opening.kind))
+            host.dimensions |= measured(area_m2=host.dimensions["area_m2"].value - opening.profile.polygon.area)
+    return drafts
 
 
 def _joinery(evidence: Evidence, opening: Opening, kind: Kind) -> Draft:
     plate, profile = opening.plate, opening.profile
     wall_m, (width_m, height_m) = plate.depth_at_m((profile.low_m + profile.high_m) / 2), profile.high_m - profile.low_m
     is_inside = shapely.contains_xy(offset(profile.polygon, 0.02), *opening.local_m[:, :2].T)
-    leaves, set_m = _open_leaves(evidence, opening) if kind.shape == "door" else ([], np.ones(len(is_inside), bool))
+    leaves, set_m = (
+        _open_leaves(evidence, opening, is_inside) if kind.shape == "door" else ([], np.ones(len(is_inside), bool))
+    )
     set_m = opening.local_m[set_m & is_inside & is_in_wall(plate, opening.local_m)]
     is_seen = len(set_m) * evidence.grain_m**2 > 0.05 * width_m * height_m and np.ptp(set_m[:, 1]) > 0.6 * height_m
     front_m, back_m = quantile(set_m[:, 2], 0.03, 0.97) if is_seen else (wall_m / 2, wall_m / 2)
@@ -85,8 +92,8 @@ def _void_m(opening: Opening) -> Floats:
     return ring_m
 
 
-def _open_leaves(evidence: Evidence, opening: Opening) -> tuple[list[Shape], Floats]:
-    """Leaves that stand at an angle to the wall, and which of the points are not theirs."""
+def _open_leaves(evidence: Evidence, opening: Opening, is_inside: Mask) -> tuple[list[Shape], Mask]:
+    """Leaves that stand at an angle to the wall or folded back against it, and which of the points are not theirs."""
     local_m, is_left = opening.local_m, np.ones(len(opening.local_m), bool)
     leaves: list[Shape] = []
     if len(local_m) < 50:
@@ -94,13 +101,20 @@ def _open_leaves(evidence: Evidence, opening: Opening) -> tuple[list[Shape], Flo
     # Closed leaves and frames crowd at one depth; open ones run away from it.
     depths, counts = np.unique(local_m[:, 2] // 0.1, return_counts=True)
     is_crowded = counts.max() > 2 * median(counts) or len(counts) < 4
-    rows = np.flatnonzero(np.abs(local_m[:, 2] - (depths[counts.argmax()] + 0.5) * 0.1) > 0.15 * is_crowded)
+    rows = np.flatnonzero(
+        ~is_inside | (np.abs(local_m[:, 2] - (depths[counts.argmax()] + 0.5) * 0.1) > 0.15 * is_crowded)
+    )
     for members in rows_by(connected_clusters(local_m[rows], 3 * evidence.grain_m)) if len(rows) else ():
         if len(members) * evidence.grain_m**2 > 0.4:
             box = upright_box(to_site(opening.plate.placement, local_m[rows[members]]), _LEAF_M)
             length_m, thickness_m = np.ptp(box.outline_m, axis=0)
             is_turned = abs(np.dot(box.placement.x_axis, opening.plate.placement.z_axis)) > 0.25
-            if is_turned and length_m > 0.4 and thickness_m < 0.2 and box.depth_m > 1.2:
+            if (
+                (is_turned or is_inside[rows[members]].mean() < 0.3)
+                and length_m > 0.4
+                and thickness_m < 0.2
+                and box.depth_m > 1.2
+            ):
                 leaves.append(box)
                 is_left[rows[members]] = False
     return leaves, is_left

@@ -31,7 +31,7 @@ def drafts_of(plates: list[Plate]) -> list[tuple[Plate, Draft]]:
     """One draft for each plate that heads an element. It is also stored on the element's plates."""
     families: dict[Plate, list[Plate]] = {}
     for plate in plates:
-        families.setdefault(plate.head or plate, []).append(plate)
+        families.setdefault(plate.root, []).append(plate)
     drafts = []
     for head, family in families.items():
         pieces = [piece for plate in family for piece in _pieces(plate)]

@@ -74,7 +74,7 @@ def as_found(evidence: Evidence, cluster: Cluster) -> Draft:
     shape: Shape = box
     if not _is_box(box, sizes_m, spread(xyz_m, 3000), kind):
         cell_m = evidence.grain_m * np.sqrt(len(xyz_m) / _CELLS_OVER_SURFACE)
-        least_m = max(1.5 * evidence.grain_m, kind.tolerance_m)
+        least_m = max((2.0 if evidence.is_predicted else 1.5) * evidence.grain_m, kind.tolerance_m)
         cell_m = float(np.clip(cell_m, least_m, 3 * least_m))
         # In the thing's own frame its flat sides run along the cells.
         mesh = wrapped(to_local(box.placement, xyz_m), cell_m, 0.3 * kind.tolerance_m)

@@ -7,11 +7,12 @@ from itertools import combinations
 
 import numpy as np
 import shapely
+from scipy import ndimage
 
 from hbim.core.arrays import Floats, Ints
-from hbim.geometry.groups import quantile, spread
+from hbim.geometry.groups import commonest, quantile, spread
 from hbim.geometry.outlines import offset
-from hbim.geometry.rasters import bounds_m, grown
+from hbim.geometry.rasters import bounds_m, grown, opened
 from hbim.geometry.solids import axes_of, to_local, to_site
 from hbim.reconstruction.evidence import FILLERS, Cluster, Evidence, Kind
 from hbim.reconstruction.plates import Plate
@@ -207,22 +208,41 @@ def _with_holes(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[
         own = part.profile.polygon
         if same := next((other for other in openings if (other.profile.polygon & own).area > 0.3 * own.area), None):
             same.absorb(part)
-        elif _is_plausible(evidence, part):
+            continue
+        part.profile = _clear_part(part)
+        if _is_plausible(evidence, part):
             hull = shapely.convex_hull(shapely.linestrings(part.local_m[is_in_wall(plate, part.local_m), :2]))
             part.profile = profile_of(hull, part.profile.low_m, part.profile.high_m)
             openings.append(part)
     return openings
 
 
+def _clear_part(part: Opening) -> Profile:
+    """Labels spread over splayed reveals and stained plaster, so they are cut back to the gap in the wall's faces."""
+    raster, low_m, high_m = part.plate.raster, part.profile.low_m, part.profile.high_m
+    first, last = (
+        np.clip((end_m - raster.low_m) / raster.cell_m, 0, np.subtract(raster.shape, 1)).astype(int)
+        for end_m in (low_m, high_m)
+    )
+    is_clear = ~part.plate.seen[first[0] : last[0] + 1, first[1] : last[1] + 1]
+    gap, gaps = ndimage.label(opened(is_clear))
+    if gaps == 0 or is_clear.mean() > 0.65 or (low_m < raster.low_m).any():
+        return part.profile
+    box = ndimage.find_objects(gap)[commonest(gap[gap > 0]) - 1]
+    ends_m = raster.low_m + (first + np.array([(span.start - 0.5, span.stop + 0.5) for span in box]).T) * raster.cell_m
+    return Profile(np.maximum(low_m, ends_m[0]), np.minimum(high_m, ends_m[1]))
+
+
 def _is_plausible(evidence: Evidence, part: Opening) -> bool:
-    """Of a size that can be used and, if its labels were predicted, not just a stain on a wall that carries on."""
+    """Of a size that can be used, and not just a stain or an open leaf on a wall that carries on behind it."""
     plate, sizes_m = part.plate, part.profile.high_m - part.profile.low_m
     if part.kind is None or (sizes_m < _SMALLEST_M[part.kind.shape]).any() or is_in_wall(plate, part.local_m).sum() < 4:
         return False
-    if not evidence.is_predicted:
-        return True
     spots_m = part.profile.low_m + sizes_m * np.stack(np.mgrid[0.1:0.9:6j, 0.1:0.9:6j], axis=-1).reshape(-1, 2)
-    return bool(plate.raster.at(plate.seen, spots_m).mean() < 0.5 and sizes_m.min() > 0.35 and sizes_m.max() < 5.5)
+    walled = plate.raster.at(plate.seen, spots_m).mean()
+    return bool(
+        walled < 0.5 and sizes_m.min() > 0.35 and sizes_m.max() < 5.5 if evidence.is_predicted else walled < 0.85
+    )
 
 
 def _surround(opening: Opening) -> shapely.Geometry:

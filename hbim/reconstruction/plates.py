@@ -57,8 +57,13 @@ class Plate:
     samples: Ints
     holes: list[shapely.Polygon] = field(default_factory=list)
     is_trim: bool = False
-    head: "Plate | None" = None  # The plate whose element this one is part of.
+    head: "Plate | None" = None  # An earlier plate of the same element.
     draft: Draft | None = None
+
+    @property
+    def root(self) -> "Plate":
+        """The plate that heads its element."""
+        return self.head.root if self.head else self
 
     @property
     def is_upright(self) -> bool:
@@ -114,11 +119,13 @@ class Plating:
         touch: Counter[Plate] = Counter()
         for index, count in (face.touching | {face.index: len(face.samples)}).items():
             if (plate := self._plate_of.get(index)) and plate.face.kind == face.kind:
-                touch[plate.head or plate] += count
+                touch[plate.root] += count
         return touch.most_common(1)[0][0] if touch else None
 
     def _keep(self, plate: Plate, is_minor: bool) -> Plate:
-        plate.head = self._head(plate.face) if is_minor else self._continued(plate)
+        plate.head = (None if plate.is_trim else self._continued(plate)) or (
+            self._head(plate.face) if is_minor else None
+        )
         self.is_explained[plate.samples] = True
         of_sample = self.faces.of_sample[plate.samples]
         for index, count in zip(*np.unique(of_sample[of_sample >= 0], return_counts=True)):
@@ -134,12 +141,18 @@ class Plating:
     def _continued(self, plate: Plate) -> Plate | None:
         """A curved wall comes as narrow facets, each turned a little from the last; they are one element."""
         length_m, height_m = np.ptp(plate.front_m[:, :2], axis=0)
-        if plate.is_upright and length_m < min(height_m, 2.0):
-            for index in plate.face.touching:
-                other = self._plate_of.get(index)
-                if other and other.face.kind == plate.face.kind and abs(other.face.normal @ plate.face.normal) > 0.8:
-                    return other.head or other
-        return None
+        if not plate.is_upright or length_m > min(height_m, 2.5):
+            return None
+        others = [other for index in plate.face.touching if (other := self._plate_of.get(index))]
+        roots = [
+            other.root
+            for other in others
+            if other.face.kind == plate.face.kind and abs(other.face.normal @ plate.face.normal) > 0.75
+        ]
+        for root in roots[1:]:
+            if root.root is not roots[0] and np.ptp(root.front_m[:, 0]) < 2.5:
+                root.root.head = roots[0]
+        return roots[0] if roots else None
 
     def _frame(self, face: Face, samples: Ints) -> tuple[Placement, Floats]:
         """A face within millimetres of plumb or level is made so, and a level one is squared to its longest edge."""
@@ -280,8 +293,13 @@ class Plating:
         outline = outline_of(raster, solid, lines_m, least_m2=0.2)
         if outline.is_empty:
             return None
+        # Reveals and tops lie on the outline, but a face that carries on beside the plate must keep its edge.
+        is_in_line = (np.abs(evidence.normals[others] @ face.normal) > 0.9) & ~self._is_scrap[
+            self.faces.of_sample[others]
+        ]
+        is_inside = ~is_in_line | raster.at(~grown(~solid), others_m)
         solid = grown(solid)
-        is_inside = raster.at(solid, others_m) & (others_m[:, 2] < raster.at(depth_m, others_m) + slack_m)
+        is_inside &= raster.at(solid, others_m) & (others_m[:, 2] < raster.at(depth_m, others_m) + slack_m)
         is_inside &= (evidence.kind[others] == face.kind.index) & ~self.is_explained[others]
         own = [samples[raster.at(solid, front_m)], others[is_inside]]
         self._filled_m[samples] = raster.at(depth_m, front_m)

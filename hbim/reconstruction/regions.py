@@ -12,12 +12,12 @@ from hbim.reconstruction.evidence import PLANAR, UNLABELLED, Evidence
 
 _LEAST_SAMPLES = 7
 _TRUE_PLANE_M = 0.005  # A face smoother than this was made flat, so a slight angle beside it is a real corner.
-_BULGE_M = 0.07  # The RMS by which one face of an old wall may depart from a plane.
+_BULGE_M = 0.12  # The RMS by which one face of an old wall may depart from a plane.
 
 
 def reach_m(evidence: Evidence, tolerance_m: float) -> float:
     """How far from a plane a sample may lie while a region grows."""
-    return max(min(0.6 * tolerance_m, 0.04), 0.22 * evidence.cell_m)
+    return float(np.clip(0.6 * tolerance_m, 0.22 * evidence.cell_m, 0.7 * evidence.cell_m))
 
 
 def grow_regions(evidence: Evidence) -> Ints:
@@ -82,15 +82,15 @@ def join_touching(evidence: Evidence, region: Ints) -> Ints:
     facing = np.abs((planes[first, NORMAL] * planes[second, NORMAL]).sum(axis=1))
     is_alike = (kinds[first] == kinds[second]) | (kinds[first] * kinds[second] == 0)
     is_seam = (first < second) & (second[back] == first) & is_alike & (facing > 0.94)
-    seams = np.flatnonzero(is_seam & (step_m < max(0.04, 0.3 * evidence.cell_m)))
+    seams = np.flatnonzero(is_seam & (step_m < max(0.05, 0.3 * evidence.cell_m)))
     root, rms_m, trial = np.arange(len(planes)), planes[:, SPREAD][:, 2], np.empty((1, PLANE_COLUMNS), np.float32)
     for seam in seams[np.argsort(-counts[seams], kind="stable")]:
         a, b = sorted((_root(root, first[seam]), _root(root, second[seam])), key=lambda k: -moments[k, 0])
         if a == b or (kinds[a] != kinds[b] and kinds[a] * kinds[b]):
             continue
         fill_planes((moments[a] + moments[b])[None], trial)
-        is_patch = moments[b, 0] < 0.2 * moments[a, 0]
-        is_rough = min(rms_m[a], np.inf if is_patch else rms_m[b]) > _TRUE_PLANE_M
+        is_patch = moments[b, 0] < 0.5 * moments[a, 0]
+        is_rough = (max if is_patch else min)(rms_m[a], rms_m[b]) > _TRUE_PLANE_M
         is_scrap = moments[b, 0] < evidence.count_of(0.5)
         if not is_scrap and abs(planes[a, NORMAL] @ planes[b, NORMAL]) < 0.985:
             continue
@@ -121,12 +121,14 @@ def join_in_line(evidence: Evidence, region: Ints, airward: Floats) -> Ints:
     boxes = shapely.box(*(low_m[:, :2] - 0.6).T, *(high_m[:, :2] + 0.6).T)
     a, b = shapely.STRtree(boxes).query(boxes)
     rms_m, counts = planes[:, SPREAD][:, 2], planes[:, COUNT]
-    limit_m = np.minimum(0.012 + 1.5 * rms_m[a], reach_m(evidence, evidence.kinds[0].tolerance_m))
+    limit_m = np.minimum(0.012 + 2.5 * rms_m[a], evidence.kinds[0].tolerance_m)
+    # Walls in one plane may face opposite ways. A deck cannot, so a scrap of eaves follows the rest of its roof.
+    facing = (airward[a] * airward[b]).sum(axis=1)
     keep = (
         (counts[a] > counts[b])
         & (counts[a] > evidence.count_of(0.5))
         & (kinds[a] == kinds[b])
-        & ((airward[a] * airward[b]).sum(axis=1) > 0.99)
+        & (np.where(np.abs(airward[a, 2]) > 0.5, np.abs(facing), facing) > 0.99)
         & (low_m[a, 2] < high_m[b, 2] + 1.2)
         & (low_m[b, 2] < high_m[a, 2] + 1.2)
         & (np.abs(((planes[b, CENTRE] - planes[a, CENTRE]) * airward[a]).sum(axis=1)) < limit_m)

@@ -3,7 +3,9 @@
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints
+from hbim.geometry.eigen import CENTRE, NORMAL
 from hbim.geometry.groups import rows_by, spread
+from hbim.geometry.planes import contacts
 from hbim.reconstruction.evidence import Evidence
 
 _REACH_M = 7.0
@@ -13,12 +15,13 @@ _AIR_ABOVE = {"slab": 0.5, "surface": 1.0, "ceiling": -0.8, "vault": -1.0, "roof
 _IN_AIR = ("object", "plant", "column", "beam", "stair", "railing", "none")
 
 
-def look_around(evidence: Evidence, region: Ints, normals: Floats, kinds: Ints) -> tuple[Floats, Floats]:
+def look_around(evidence: Evidence, region: Ints, planes: Floats, kinds: Ints) -> tuple[Floats, Floats]:
     """Each region's normal turned towards the air, and the share of its upward view that is open sky.
 
     Rays leave both sides of each region. A ray joins two sides that are in the same medium, so the knowledge that
     there is air over a floor and under a ceiling spreads from face to face. Masonry is also seldom metres thick.
     """
+    normals = planes[:, NORMAL]
     picked = [spread(rows, min(max(len(rows) // 8, 6), 40)) for rows in rows_by(region)]
     starts = np.concatenate(picked).repeat(2)
     own, side = region[starts], np.tile([1.0, -1.0], len(starts) // 2)
@@ -37,6 +40,7 @@ def look_around(evidence: Evidence, region: Ints, normals: Floats, kinds: Ints) 
     length_m = np.linalg.norm(evidence.xyz_m[hits] - evidence.xyz_m[starts], axis=1)
     known = np.where(is_hit, known + np.clip((length_m - 1.0) / 3, -0.3, 0.3), 0.12)
     prior, counts = air_above[kinds] * normals[:, 2] * 2, np.bincount(own) / 2
+    prior += _footing(evidence, region, planes, kinds)
     belief = np.tanh(2 * prior)
     for _ in range(12):
         air = known + np.where(met >= 0, belief[met] * from_front, 0.0)
@@ -45,3 +49,16 @@ def look_around(evidence: Evidence, region: Ints, normals: Floats, kinds: Ints) 
     is_skyward = (side == sign[own]) & (rays[:, 2] > 0.25)
     sky = np.bincount(own, is_skyward & ~is_hit) / np.maximum(np.bincount(own, is_skyward), 1)
     return normals * sign[:, None], sky
+
+
+def _footing(evidence: Evidence, region: Ints, planes: Floats, kinds: Ints) -> Floats:
+    """From -1 to 1: the side on which a floor runs up to a wall's foot, or a ceiling to its head.
+
+    It settles thin partitions, through which rays can slip.
+    """
+    (sample, wall), normals = contacts(evidence.links, region).T, planes[:, NORMAL]
+    rise = 1.0 * evidence.having("ceiling")[kinds] - evidence.having("slab")[kinds]
+    offsets_m = evidence.xyz_m[sample] - planes[wall, CENTRE]
+    is_foot = (rise[region[sample]] * offsets_m[:, 2] > 0.3) & (np.abs(normals[wall, 2]) < 0.3)
+    sides = np.sign((offsets_m * normals[wall]).sum(axis=1)) * is_foot
+    return np.bincount(wall, sides, len(normals)) / (np.bincount(wall, is_foot, len(normals)) + 10)

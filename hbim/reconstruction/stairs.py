@@ -11,11 +11,9 @@ from hbim.core.site import Dimension
 from hbim.geometry.groups import median, rows_by
 from hbim.geometry.outlines import extruded, offset, without_slivers
 from hbim.geometry.planes import crisp_normals, grow_planes
-from hbim.geometry.solids import mesh_of
-from hbim.geometry.triangles import TriangleTree
 from hbim.geometry.voxels import voxelise
 from hbim.reconstruction.beams import members_in
-from hbim.reconstruction.drafts import UP, Draft, measured, placed
+from hbim.reconstruction.drafts import UP, Draft, is_near, measured, placed
 from hbim.reconstruction.evidence import Cluster, Evidence, Kind
 from hbim.reconstruction.objects import as_found
 
@@ -50,10 +48,10 @@ def _stair(evidence: Evidence, cluster: Cluster) -> Draft:
     ]
     riser_m, going_m = np.median(steps, axis=0) if steps else (0.17, 0.0)
     shapes: list[Shape] = [_block(tread, xyz_m, riser_m) for tread in treads]
-    if len(left_m := _missed_m(shapes, xyz_m, kind)) > 0.1 * len(xyz_m) and steps:
+    if len(left_m := xyz_m[~is_near(shapes, xyz_m, kind)]) > 0.1 * len(xyz_m) and steps:
         members = members_in(left_m, evidence.grain_m, 1.0, 0.7, 0.4)
         shapes += [member.shape for member in members if np.abs(member.offsets_m).mean() < 0.2 * kind.tolerance_m]
-        left_m = _missed_m(shapes, left_m, kind)
+        left_m = left_m[~is_near(shapes, left_m, kind)]
     is_stepped = len(left_m) < (1 - _STEP_SHARE) * len(xyz_m)
     draft = Draft(kind, shapes, points=cluster.points) if is_stepped else as_found(evidence, cluster)
     if steps:
@@ -73,11 +71,6 @@ def _block(tread: _Tread, xyz_m: Floats, riser_m: float) -> Shape:
     )
     depth_m = tread.thickness_m or max(tread.level_m - foot_m, riser_m + 0.02)
     return extruded(tread.plan, placed(UP * (tread.level_m - depth_m), UP), depth_m)
-
-
-def _missed_m(shapes: list[Shape], xyz_m: Floats, kind: Kind) -> Floats:
-    mesh = mesh_of(shapes)
-    return xyz_m[TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m, kind.tolerance_m).face < 0]
 
 
 def _treads(xyz_m: Floats, grain_m: float) -> list[_Tread]:

@@ -33,7 +33,7 @@ def fit_surface(evidence: Evidence, kind: Kind) -> list[Draft]:
         walled = raster.mask(near_m[evidence.having(*PLANAR)[evidence.kind[near]]])
         plan = closed(seen, raster.cells(0.6)) | (closed(seen, raster.cells(3.0)) & closed(hidden, 2) & ~walled)
         plan = opened(with_small_holes_filled(raster, plan, 30.0) & (seen | ~opened(built)))
-        plan |= grown(plan) & walled
+        plan |= grown(plan, 2) & grown(raster.mask(near_m[evidence.having("wall", "mass")[evidence.kind[near]]]))
         heights_m = np.where(seen, heights_m, ndimage.uniform_filter(heights_m, 9))
         shapes = sheet_over(raster, plan, heights_m - _SHEET_M, heights_m, max(kind.tolerance_m, 0.2 * cell_m))
         dimensions = measured(area_m2=surface_area_m2(raster, plan, heights_m)) | {"thickness_m": assumed(_SHEET_M)}

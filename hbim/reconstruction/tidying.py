@@ -13,6 +13,7 @@ from hbim.reconstruction.regions import planes_by_region, reach_m
 
 _SPECK_M2 = 0.4
 _BROAD_M2 = 5.0  # A plane larger than this is more likely the building's than that of something in it.
+_VENEER_SHARE = 0.35  # Of a patch's samples that touch a wall or a plant.
 _DECKS = ("slab", "ceiling", "roof", "vault", "surface")
 
 
@@ -62,15 +63,23 @@ def _is_rectangle(xyz_m: Floats, plane: Floats, cell_m: float) -> bool:
 
 
 def _without_specks(evidence: Evidence, kind: Ints) -> Ints:
-    links = evidence.links
+    """Also gives back to a wall or a plant the veneers of other things that are only its corners and fringes."""
+    links, kinds = evidence.links, len(evidence.kinds)
     patch = components(same_kind_links(links, kind))
-    is_speck: Mask = np.bincount(patch)[patch] < max(evidence.count_of(_SPECK_M2), 4)
-    specks = np.flatnonzero(is_speck)
-    near, kinds = links[specks], len(evidence.kinds)
-    rows, columns = np.nonzero((near >= 0) & ~is_speck[near])
-    patches, number = np.unique(patch[specks], return_inverse=True)
+    counts = np.bincount(patch)
+    is_speck: Mask = counts[patch] < max(evidence.count_of(_SPECK_M2), 4)
+    may_be_veneer = evidence.having("column", "beam", "object", "railing", "stair", "roof", "vault")[kind]
+    doubted = np.flatnonzero(is_speck | (may_be_veneer & (counts[patch] < evidence.count_of(_BROAD_M2))))
+    near = links[doubted]
+    is_other = (near >= 0) & ~is_speck[near] & (kind[near] != kind[doubted, None])
+    rows, columns = np.nonzero(is_other)
+    patches, number = np.unique(patch[doubted], return_inverse=True)
     votes = np.bincount(number[rows] * kinds + kind[near[rows, columns]], minlength=len(patches) * kinds).reshape(
         -1, kinds
     )
-    kind[specks] = np.where(votes.any(axis=1)[number], votes.argmax(axis=1)[number], kind[specks])
+    on_wall = (
+        np.bincount(number, (is_other & evidence.having("wall", "plant")[kind[near]]).any(axis=1)) / counts[patches]
+    )
+    is_changed = votes.any(axis=1)[number] & (is_speck[doubted] | (on_wall > _VENEER_SHARE)[number])
+    kind[doubted[is_changed]] = votes.argmax(axis=1)[number[is_changed]]
     return kind

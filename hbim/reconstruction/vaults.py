@@ -1,20 +1,22 @@
-"""Vaults, domes and arches: a barrel is its section extruded, and any other is a faceted shell."""
+"""Vaults and domes: a barrel is its section extruded, and any other is a faceted shell."""
 
 import numpy as np
 import shapely
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.shapes import Placement, Shape
-from hbim.geometry.groups import median, quantile, rows_by
+from hbim.geometry.groups import median, quantile, rows_by, spread
 from hbim.geometry.outlines import extruded, outline_of, without_slivers
 from hbim.geometry.rasters import Raster, closed, opened
 from hbim.geometry.sheets import between, triangulated
 from hbim.geometry.solids import to_local, to_site
-from hbim.reconstruction.drafts import UP, Draft, assumed, fits, measured, placed, vector
+from hbim.geometry.wraps import wrapped
+from hbim.reconstruction.drafts import UP, Draft, assumed, fits, is_near, measured, placed, vector
 from hbim.reconstruction.drapes import with_small_holes_filled
 from hbim.reconstruction.evidence import Evidence, Kind
 
 _SHELL_M = 0.2
+_SHELL_SHARE = 0.88
 
 
 def fit_vaults(evidence: Evidence, kind: Kind) -> list[Draft]:
@@ -36,7 +38,7 @@ def fit_vaults(evidence: Evidence, kind: Kind) -> list[Draft]:
         centre_m = to_site(placement, np.array([(low_m[0] + high_m[0]) / 2, low_m[1], low_m[2]]))
         placement = Placement(vector(centre_m), placement.x_axis, placement.z_axis)
         barrel = _barrel(to_local(placement, xyz_m), placement, span_m, length_m, kind, evidence.cell_m)
-        draft = Draft(kind, barrel or _shell(xyz_m, placement, kind, evidence.cell_m), samples=samples)
+        draft = Draft(kind, barrel or _faceted(xyz_m, placement, kind, evidence.cell_m), samples=samples)
         draft.dimensions = measured(span_m=span_m, rise_m=rise_m, length_m=length_m) | {
             "thickness_m": assumed(_SHELL_M)
         }
@@ -65,6 +67,14 @@ def _barrel(
     soffit = shapely.simplify(shapely.linestrings(section_m), 0.15 * kind.tolerance_m)
     band = shapely.buffer(soffit, _SHELL_M, single_sided=True, join_style="mitre")
     return [extruded(polygon, placement, length_m) for polygon in without_slivers(band, 0.02, 0.02)]
+
+
+def _faceted(xyz_m: Floats, placement: Placement, kind: Kind, cell_m: float) -> list[Shape]:
+    """A shell where one follows the points. Ribs, and the piers between bays, need a skin instead."""
+    shell = _shell(xyz_m, placement, kind, cell_m)
+    if is_near(shell, spread(xyz_m, 2000), kind).mean() > _SHELL_SHARE:
+        return shell
+    return [wrapped(xyz_m, 1.5 * cell_m, 0.4 * kind.tolerance_m)]
 
 
 def _shell(xyz_m: Floats, placement: Placement, kind: Kind, cell_m: float) -> list[Shape]:

@@ -1,11 +1,15 @@
 """Walls: plates that stand, with an axis and a lean."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hbim.geometry.groups import median, quantile
 from hbim.geometry.solids import to_site
+from hbim.geometry.wraps import wrapped
 from hbim.reconstruction.corners import join_corners
 from hbim.reconstruction.drafts import Draft, measured
+from hbim.reconstruction.evidence import Kind
 from hbim.reconstruction.leaves import drafts_of
 from hbim.reconstruction.plates import Habit, Plate, Plating
 
@@ -21,9 +25,9 @@ def wall_plates(plating: Plating) -> list[Plate]:
     return plates
 
 
-def wall_drafts(plates: list[Plate]) -> list[Draft]:
-    """The walls, once their openings are settled."""
-    drafts = []
+def wall_drafts(plating: Plating, plates: list[Plate]) -> list[Draft]:
+    """The walls, once their openings are settled, and a skin over any rubble that has no face."""
+    drafts = [draft for kind in plating.evidence.of_shape("wall") for draft in _rubble(plating, kind)]
     for head, draft in drafts_of(plates):
         left_m, bottom_m, right_m, top_m = head.outline.bounds
         middle_m = head.leaves[-1].depth_m / 2
@@ -32,9 +36,21 @@ def wall_drafts(plates: list[Plate]) -> list[Draft]:
             draft.axis_m = to_site(
                 head.placement, np.array([(left_m, bottom_m, middle_m), (right_m, bottom_m, middle_m)])
             )
-            draft.lean_deg = float(np.degrees(np.arcsin(abs(head.face.normal[2]))))
+            draft.lean_deg = float(
+                np.degrees(np.arcsin(max(abs(face.normal[2]) for face in (head.face, *head.leaves[-1].faces[:1]))))
+            )
         drafts.append(draft)
     return drafts
+
+
+def _rubble(plating: Plating, kind: Kind) -> Iterator[Draft]:
+    evidence = plating.evidence
+    left = np.flatnonzero((evidence.kind == kind.index) & ~plating.is_explained)
+    for samples in evidence.sample_clusters(left, 0.0, 4.0 if evidence.is_predicted else 1.5):
+        xyz_m = evidence.xyz_m[samples].astype(float)
+        if np.linalg.eigvalsh(np.cov(xyz_m.T))[1] > 0.15**2:  # More than a fringe along the edge of a plate.
+            mesh = wrapped(xyz_m, 2 * evidence.cell_m, 0.5 * kind.tolerance_m)
+            yield Draft(kind, [mesh], samples=samples, dimensions=measured(height_m=np.ptp(xyz_m[:, 2])))
 
 
 def _habit(plating: Plating) -> Habit:
