@@ -1,6 +1,7 @@
 """Every run's IFC, in each schema, against `hbim check` and a second reader; and what the writers cost.
 
-web-ifc is used where Node can find it: `npm install web-ifc`, and name its node_modules folder in NODE_PATH.
+EXPRESS validation takes most of its time. web-ifc is used where Node can find it: `npm install web-ifc`,
+and name its node_modules folder in NODE_PATH.
 """
 
 import json

@@ -68,10 +68,13 @@ def read_ifc(path: PathLike) -> Model:
             file.seek(max(file.seek(0, os.SEEK_END) - 65536, 0))
             if b"END-ISO-10303-21" not in file.read():
                 raise HbimError(f"The model {path} is truncated: its last line is missing. Copy or export it again.")
+    ifcopenshell.get_log()  # Reading the log empties it.
     try:
         return ifcopenshell.open(path, ".ifcZIP" if zipped else ".ifc")
     except Exception as error:  # Its parser, its schema loader and zipfile each have their own classes.
-        raise HbimError(f"Cannot read the model {path}: {error}. Export it as IFC2X3, IFC4 or IFC4X3.") from error
+        logged = ifcopenshell.get_log().partition("\n")[0].rpartition("] ")[2]
+        cause = str(error).replace(", check logs", f" ({logged[:200]})")
+        raise HbimError(f"Cannot read the model {path}: {cause}. Export it as IFC2X3, IFC4 or IFC4X3.") from error
 
 
 def instances(model: Model, entity: str) -> list[Entity]:

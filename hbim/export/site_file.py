@@ -57,7 +57,7 @@ def read_site(path: PathLike) -> Site:
         raise HbimError(f"{path} is not an hbim site file. Name the output folder of `hbim run`.")
     if (version := data.pop("format_version", None)) != FORMAT_VERSION:
         raise HbimError(
-            f"The site {path} has format version {version}, and this hbim reads {FORMAT_VERSION}. "
+            f"The site {path} has format version {version!r}, and this hbim reads {FORMAT_VERSION}. "
             "Use the hbim that wrote it, or run the scan again."
         )
     try:
@@ -101,6 +101,8 @@ def _built(kind: Any, data: Any, where: str) -> Any:
         return _record(kind, data, where)
     if kind is float and type(data) in (int, float) and np.isfinite(float(data)):
         return float(data)
+    if kind is int and type(data) is float and data.is_integer():
+        return int(data)
     if kind is not float and type(data) is kind:
         return data
     raise ValueError(f"{where} cannot be {json.dumps(data)[:60]}")
