@@ -1,4 +1,4 @@
-"""Models fitted to the scans' own labels, scored from their IFC files, and the time that fitting and writing take."""
+"""Models from the scans' own labels and from none, scored from their IFC files, and the time that fitting takes."""
 
 import json
 from collections import Counter
@@ -33,20 +33,25 @@ TARGETS = {
     "duplex": HOUSE_TARGETS,
     "masonry": {"within_5cm": 0.95, "parametric_within_5cm": 0.90, "wall_volume_iou": 0.75},
 }
+UNLABELLED_TARGETS = {"within_5cm": 0.92, "wall_volume_iou": 0.75, "door_f1": 0.75, "window_f1": 0.75}
 COUNTED = ("Door", "Window", "Censer", "Lantern", "Other", "Plaque", "Stone Lion", "Stool", "Table", "Tributary")
 
 
 def figures(scratch: Path) -> Iterator[Figure]:
     for name, targets in TARGETS.items():
         scan = DATA / f"virtual/{name}.laz"
-        truth = DATA / "ifc" / json.loads(scan.with_suffix(".json").read_text())["source"]
-        scores = tool("score_ifc.py", _run(scratch / name, CLASSES, scan) / "model.ifc", scan, "--truth", truth)
+        scores = tool("score_ifc.py", _run(scratch / name, CLASSES, scan) / "model.ifc", scan, "--truth", _truth(scan))
         for key, target in targets.items():
             if scores[key] is not None:
                 yield Figure(f"{name}: {key}", scores[key], at_least=target)
         yield _speed(name, scratch, CLASSES, scan)
     yield from _farm(scratch)
     yield from _courtyard(scratch)
+    yield from _without_labels(scratch)
+
+
+def _truth(scan: Path) -> Path:
+    return DATA / "ifc" / json.loads(scan.with_suffix(".json").read_text())["source"]
 
 
 def _run(folder: Path, taxonomy: Path | str, *scans: Path) -> Path:
@@ -107,3 +112,17 @@ def _courtyard(scratch: Path) -> Iterator[Figure]:
             f"courtyard: error in the count of {name}", abs(found / true - 1), at_most=0.1, detail=f"{found} of {true}"
         )
     yield _speed("courtyard", scratch, "rw-mapcd", COURTYARD / "test.laz")
+
+
+def _without_labels(scratch: Path) -> Iterator[Figure]:
+    for name in ("fzk_house", "duplex"):
+        scan, run = DATA / f"virtual/{name}.laz", scratch / f"{name}_unlabelled"
+        hbim("run", scan, "-o", run)
+        scores = tool("score_ifc.py", run / "model.ifc", scan, "--truth", _truth(scan))
+        for key, target in UNLABELLED_TARGETS.items():
+            yield Figure(f"{name}, no labels: {key}", scores[key], at_least=target)
+        labels = json.loads(hbim("evaluate", run / "labelled.laz", "--truth", scan, "--label-field", "label", "--json"))
+        yield Figure(f"{name}, no labels: mIoU of the corrected labels", labels["miou"], at_least=70)
+    hbim("run", *FARM, "-o", scratch / "farm_unlabelled")
+    scores = tool("score_ifc.py", scratch / "farm_unlabelled/model.ifc", *FARM)
+    yield Figure("farm, no labels: within_5cm", scores["within_5cm"], at_least=0.85)

@@ -17,6 +17,7 @@ from hbim.geometry.rasters import bounds_m
 from hbim.geometry.solids import fused, mesh_of, volume_m3
 from hbim.reconstruction.brief import Brief
 from hbim.reconstruction.components import share_components
+from hbim.reconstruction.correcting import corrected
 from hbim.reconstruction.drafts import UP, Draft, placed
 from hbim.reconstruction.evidence import Kind, gather
 from hbim.reconstruction.fitting import fit_all
@@ -31,10 +32,12 @@ _ID_GRID_M = 0.25
 
 @dataclass(frozen=True, slots=True)
 class Reconstruction:
-    """`element_of_point` holds each cloud point's row in `site.elements`, or -1."""
+    """For each cloud point: its row in `site.elements` or -1, and its labels, corrected if they were predicted."""
 
     site: Site
     element_of_point: Ints
+    concept_ids: Ints
+    class_ids: Ints
 
 
 def reconstruct(
@@ -50,15 +53,17 @@ def reconstruct(
     """Fit elements to points that each have a hub concept and a class of `taxonomy`.
 
     Labels that come with a `confidence` were predicted: they are tidied first, and small patches are not believed.
+    A confidence of 1 marks a user's correction, which stands.
 
     >>> reconstruct(cloud, to_concepts(labels, taxonomy), labels, taxonomy, name="Chapel").site  # doctest: +SKIP
     """
     if not len(cloud) == len(concept_ids) == len(class_ids):
         raise ValueError(f"Need one concept and class for each of {len(cloud)} points.")
     brief.check(taxonomy)
-    namer, points = _Namer(name, cloud.frame), _counts(class_ids)
+    namer = _Namer(name, cloud.frame)
     if len(cloud) == 0:
-        return Reconstruction(Site(namer.site_id, name, cloud.frame, taxonomy.to_data(), (), ()), np.empty(0, np.int32))
+        empty = Site(namer.site_id, name, cloud.frame, taxonomy.to_data(), (), ())
+        return Reconstruction(empty, np.empty(0, np.int32), concept_ids, class_ids)
 
     @cache
     def kind_of(key: str) -> Kind:
@@ -68,7 +73,7 @@ def reconstruct(
         return next((kind for kind in evidence.kinds if kind.concept_id == wanted.id), absent)
 
     with step("Fitting elements"):
-        evidence = gather(cloud.xyz_m, concept_ids, class_ids, taxonomy, brief, is_predicted=confidence is not None)
+        evidence = gather(cloud.xyz_m, concept_ids, class_ids, taxonomy, brief, confidence)
         if evidence.is_predicted:
             tidy(evidence)
         drafts = without_strays(evidence, fit_all(evidence, kind_of))
@@ -79,6 +84,8 @@ def reconstruct(
         meshes = _meshes(drafts)
         drafts, meshes = [d for d, mesh in zip(drafts, meshes) if len(mesh.faces)], [m for m in meshes if len(m.faces)]
         of_point = owners(evidence, drafts, meshes)
+        if evidence.is_predicted:
+            concept_ids, class_ids = corrected(evidence, drafts, meshes, of_point)
         records = surveys(evidence, cloud, confidence, drafts, meshes, of_point)
         buildings, storey_of, spaces_of = _buildings(find_blocks(evidence, drafts, meshes), namer)
     ids = {draft: ids[draft] for draft in drafts}
@@ -95,10 +102,11 @@ def reconstruct(
         for row, draft in enumerate(drafts)
     )
     site = Site(
-        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements, points, _counts(class_ids[of_point < 0]),
+        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements, _counts(class_ids),
+        _counts(class_ids[of_point < 0]),
         notes=_notes(drafts, records),
     )  # fmt: skip
-    return Reconstruction(site, of_point)
+    return Reconstruction(site, of_point, concept_ids, class_ids)
 
 
 class _Namer:

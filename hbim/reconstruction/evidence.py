@@ -53,8 +53,11 @@ class Cluster:
 class Evidence:
     """`xyz_m`, `kind` and `links` describe the samples. `kind_of_point` and `sample_of_point` describe the cloud."""
 
-    def __init__(self, cloud_m: Floats, kinds: list[Kind], kind_of_point: Ints, is_predicted: bool) -> None:
-        self.cloud_m, self.kinds, self.is_predicted = np.asarray(cloud_m, np.float32), kinds, is_predicted
+    def __init__(self, cloud_m: Floats, kinds: list[Kind], kind_of_point: Ints, confidence: Floats | None) -> None:
+        self.cloud_m, self.kinds, self.is_predicted = np.asarray(cloud_m, np.float32), kinds, confidence is not None
+        # The rows whose labels the user has corrected, and their kinds.
+        self.pinned = np.empty(0, np.intp) if confidence is None else np.flatnonzero(confidence >= 1)
+        self.pinned_kind = kind_of_point[self.pinned]
         self.spacing_m = max(spacing_m(self.cloud_m), 0.005)
         finest_m = min(kind.tolerance_m for kind in kinds)
         # Rounded, so that a few points more or fewer leave the grid where it was.
@@ -89,7 +92,8 @@ class Evidence:
         xyz_m = self.cloud_m[points[voxels.first]].astype(float)
         cluster = connected_clusters(xyz_m, max(gap_m, 1.5 * self.spacing_m))
         for thinned, members in zip(rows_by(cluster), rows_by(cluster[voxels.of_member])):
-            if len(thinned) >= max(least_m2 / self.grain_m**2, 8):
+            is_vouched = len(self.pinned) > 0 and np.isin(points[members], self.pinned).mean() > 0.5
+            if len(thinned) >= max(0 if is_vouched else least_m2 / self.grain_m**2, 8):
                 yield Cluster(kind, points[members], points[voxels.first[thinned]], xyz_m[thinned])
 
     def sample_clusters(self, samples: Ints, gap_m: float, least_m2: float) -> list[Ints]:
@@ -119,7 +123,7 @@ def _one_each(xyz_m: Floats, order: Ints, starts: Ints) -> Ints:
 
 
 def gather(
-    xyz_m: Floats, concept_ids: Ints, class_ids: Ints, taxonomy: Taxonomy, brief: Brief, is_predicted: bool
+    xyz_m: Floats, concept_ids: Ints, class_ids: Ints, taxonomy: Taxonomy, brief: Brief, confidence: Floats | None
 ) -> Evidence:
     """Number the kinds in the scan, and sample it. Strays count as unlabelled."""
     width = int(class_ids.max()) + 1
@@ -136,4 +140,4 @@ def gather(
             kinds.append(Kind(len(kinds), concept_id, class_id, concept(concept_id).shape, tolerance_m, is_wanted))
     kind_of_point = index_of_code[code]
     kind_of_point[strays(xyz_m)] = ANY_KIND
-    return Evidence(xyz_m, kinds, kind_of_point, is_predicted)
+    return Evidence(xyz_m, kinds, kind_of_point, confidence)

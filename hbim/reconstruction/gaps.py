@@ -80,7 +80,11 @@ def read_gaps(evidence: Evidence, view: View) -> tuple[Mask, list[Mask]]:
         whole = np.zeros_like(seen)
         whole[wide] = (grown(gap) | (grown(gap, 2) & signs.lining[wide])) & ~seen[wide] & solid[wide]
         is_hole = view.is_upright and not is_recess and squareness > 0.55 and sizes_m[0] < _WIDEST_OPENING_M
-        if is_hole and _is_framed(seen, wide) and (_has_jambs(signs.jambs[wide], gap) or not signs.lining[wide].any()):
+        if (
+            is_hole
+            and _is_framed(seen | view.taken, wide)
+            and (_has_jambs(signs.jambs[wide], gap) or not signs.lining[wide].any())
+        ):
             holes.append(whole)
         else:
             solid &= ~whole
@@ -107,7 +111,8 @@ def _signs(evidence: Evidence, view: View) -> _Signs:
     if not view.is_upright:
         lining &= ~bridged
     filled = raster.mask(others_m[is_filler])
-    jambs = raster.mask(others_m[is_within & is_across & evidence.having("wall", UNLABELLED)[kind]]) | filled
+    is_jamb = evidence.having("wall", UNLABELLED)[kind] | evidence.is_predicted  # A frame is often taken for a post.
+    jambs = raster.mask(others_m[is_within & is_across & is_jamb]) | filled
     return _Signs(lining, jambs, filled, recessed, bridged, without_holes(bridged))
 
 
@@ -186,7 +191,7 @@ def _is_shadow(evidence: Evidence, view: View, wide: tuple[slice, slice], gap: M
     """Whether something stands before the gap or, in a deck, it is an odd corner that walls close in."""
     raster, placement = view.raster, view.placement
     window = Raster(raster.low_m + np.array([span.start for span in wide]) * raster.cell_m, raster.cell_m, gap.shape)
-    box_m = np.array([(*window.low_m, -1.3 if view.is_upright else -2.4), (*window.high_m, -0.02)])
+    box_m = np.array([(*window.low_m, -1.3 if view.is_upright else -2.4), (*window.high_m, 0.03)])
     rows, local_m = evidence.lattice.within(np.array(placement.origin_m), axes_of(placement), *box_m)
     kind = evidence.kind[rows]
     if _share(closed(window.mask(local_m[evidence.having(*_OCCLUDERS)[kind] & (local_m[:, 2] > -1.3)]), 3), gap) > 0.3:

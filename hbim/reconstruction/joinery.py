@@ -9,7 +9,7 @@ from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.groups import median, quantile, rows_by
 from hbim.geometry.outlines import extruded, offset, without_slivers
 from hbim.geometry.rasters import Raster, closed, without_holes
-from hbim.geometry.solids import to_site
+from hbim.geometry.solids import mesh_of, to_site, volume_m3
 from hbim.reconstruction.drafts import Draft, assumed, measured, vector
 from hbim.reconstruction.evidence import Evidence, Kind
 from hbim.reconstruction.objects import upright_box
@@ -26,7 +26,19 @@ def fit_joinery(evidence: Evidence, openings: list[Opening]) -> list[Draft]:
         if opening.kind and (host := opening.plate.draft):
             drafts.append(_joinery(evidence, opening, opening.kind))
             host.dimensions |= measured(area_m2=host.dimensions["area_m2"].value - opening.profile.polygon.area)
+    # IfcOpenShell keeps a solid that the voids would remove entirely.
+    for host in {draft.host for draft in drafts if draft.host and len(draft.host.shapes) > 1}:
+        voids = [draft.opening for draft in drafts if draft.host is host and draft.opening]
+        host.shapes = [
+            shape for shape in host.shapes if not _is_small(shape) or volume_m3(mesh_of([shape], voids)) > 1e-3
+        ]
     return drafts
+
+
+def _is_small(shape: Shape) -> bool:
+    return bool(
+        np.ptp(shape.outline_m if isinstance(shape, Extrusion) else mesh_of([shape]).vertices_m, axis=0).max() < 4
+    )
 
 
 def _joinery(evidence: Evidence, opening: Opening, kind: Kind) -> Draft:

@@ -61,6 +61,10 @@ def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> 
         levels = [Level(elevation_m) for elevation_m in elevations_m]
         for row in rows:
             at_m = _floor_m(evidence, drafts[row]) if drafts[row] in floors else heights_m[row, 0]
+            if shapes[row] in ("ceiling", "roof", "vault", "arch", "beam", "window"):
+                at_m -= (
+                    0.5 if shapes[row] == "window" else 1.5
+                )  # What hangs or spans belongs with the floor beneath it.
             levels[_level_at(elevations_m, at_m)].rows.append(int(row))
         for room in find_rooms(evidence, floors, [(drafts[row], meshes[row], plans[row]) for row in rows]):
             room.rows = [row_of[draft] for draft in room.drafts]
@@ -70,7 +74,8 @@ def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> 
 
 
 def _level_at(elevations_m: list[float], height_m: float) -> int:
-    return max(int(np.searchsorted(elevations_m, height_m + 0.6)) - 1, 0)
+    """A storey takes in what begins somewhat below its floor: a sunken room, or a wall on falling ground."""
+    return int(np.searchsorted(elevations_m[1:] - np.minimum(0.45 * np.diff(elevations_m), 1.5), height_m))
 
 
 def _floor_m(evidence: Evidence, floor: Draft) -> float:

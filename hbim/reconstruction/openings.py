@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import shapely
 from scipy import ndimage
 
 from hbim.core.arrays import Floats, Ints
-from hbim.geometry.groups import commonest, quantile, spread
+from hbim.geometry.groups import commonest, median, quantile, spread
 from hbim.geometry.outlines import offset
 from hbim.geometry.rasters import bounds_m, grown, opened
 from hbim.geometry.solids import axes_of, to_local, to_site
@@ -20,6 +20,7 @@ from hbim.reconstruction.profiles import Profile, profile_of
 from hbim.taxonomy import concept
 
 _PROUD_M = 0.15  # How far a frame may stand out of its wall.
+_WIDEST_BARE_DOOR_M = 2.2  # A wider way through a wall, with no leaf to be seen, is only a passage.
 _SMALLEST_M = {"door": (0.45, 1.2), "window": (0.25, 0.25)}
 
 
@@ -57,32 +58,86 @@ def find_openings(evidence: Evidence, plates: list[Plate], kind_of: Callable[[st
             _across_joint(evidence, plate, parts[plate], parts[other])
     openings = []
     for plate in hosts:
+        if plate.outline.is_empty:
+            continue
         found = _with_holes(evidence, plate, _merged(evidence, plate, parts[plate]))
+        found = [opening for opening in found if not _is_repeat(opening, openings)]
         if found:
             plate.outline = shapely.union_all([plate.outline, *(_surround(opening) for opening in found)])
         for opening in found:
             opening.kind = _kind(evidence, opening, kind_of)
-            if opening.kind.is_wanted:
+            _clear_way(opening, [hosts[k] for k in np.sort(reaches.query(_plan_reach(plate), "intersects"))])
+            is_passage = opening.kind.shape == "door" and np.ptp(opening.profile.ring_m[:, 0]) > _WIDEST_BARE_DOOR_M
+            if opening.kind.is_wanted and not (is_passage and len(opening.points) * evidence.spacing_m**2 < 1.5):
                 openings.append(opening)
             else:
                 plate.outline -= opening.profile.polygon
     return openings
 
 
+def _is_repeat(opening: Opening, earlier: list[Opening]) -> bool:
+    """Whether it is an earlier opening again, seen in a second plate of the same thick wall. That one absorbs it."""
+    plate, profile = opening.plate, opening.profile
+    middle_m = to_site(plate.placement, np.array([*(profile.low_m + profile.high_m) / 2, plate.leaves[-1].depth_m / 2]))
+    for other in earlier:
+        if abs(other.plate.face.normal @ plate.face.normal) > 0.97:
+            local_m, depth_m = (
+                to_local(other.plate.placement, middle_m),
+                max(leaf.depth_m for leaf in other.plate.leaves),
+            )
+            if -0.3 < local_m[2] < depth_m + 0.3 and shapely.contains_xy(other.profile.polygon, *local_m[:2]):
+                opening.local_m = to_local(other.plate.placement, to_site(plate.placement, opening.local_m))
+                other.absorb(opening)
+                plate.outline -= profile.polygon
+                return True
+    return False
+
+
+def _clear_way(opening: Opening, others: list[Plate]) -> None:
+    """A void cuts only its host, so a plate that backs onto the host must leave the opening out of its outline."""
+    host = opening.plate
+    ring_m = to_site(host.placement, opening.profile.ring_m @ np.eye(2, 3))
+    for other in others:
+        if other is not host and abs(other.face.normal @ host.face.normal) > 0.97:
+            local_m = to_local(other.placement, ring_m)[:, :2]
+            inside_m = (local_m + local_m.mean(axis=0)) / 2
+            if (
+                other.outline.intersects(shapely.multipoints(inside_m))
+                and other.raster.at(other.seen, inside_m).mean() < 0.6
+            ):
+                other.outline -= shapely.Polygon(local_m)
+
+
 def _kind(evidence: Evidence, opening: Opening, kind_of: Callable[[str], Kind]) -> Kind:
-    """A bare hole, or a class that covers both doors and windows, is a door if it can be walked through."""
-    if opening.kind and concept(opening.kind.concept_id).key != "opening":
-        return opening.kind
-    named = kind_of("door" if _is_at_floor(evidence, opening) else "window")
-    return replace(opening.kind, concept_id=named.concept_id, shape=named.shape) if opening.kind else named
+    """A given label stands. Otherwise an opening is a door if it can be walked through."""
+    kind = opening.kind
+    is_either = kind is not None and concept(kind.concept_id).key == "opening"
+    if kind and not is_either and not evidence.is_predicted:
+        return kind
+    (width_m, height_m), sill_m = opening.profile.high_m - opening.profile.low_m, _sill_m(evidence, opening)
+    may_have_step = 0.8 < width_m < 2.2 or (kind is not None and kind.shape == "door" and 0.8 < width_m < 2.6)
+    has_leaf = (
+        kind is not None
+        and kind.shape == "door"
+        and len(opening.points) * evidence.spacing_m**2 > 0.6 * width_m * height_m
+    )
+    named = kind_of(
+        "door" if height_m > 1.5 and sill_m < (0.8 if has_leaf else 0.35 if may_have_step else 0.07) else "window"
+    )
+    if kind and is_either:
+        return replace(kind, concept_id=named.concept_id, shape=named.shape)
+    return kind if kind and kind.shape == named.shape else named
 
 
-def _is_at_floor(evidence: Evidence, opening: Opening) -> bool:
+def _sill_m(evidence: Evidence, opening: Opening) -> float:
+    """How far the opening begins above the higher floor beside it, or above the foot of its wall."""
     plate, low_m, high_m = opening.plate, opening.profile.low_m, opening.profile.high_m
     box_m = np.array([(low_m[0], low_m[1] - 0.35, -0.6), (high_m[0], low_m[1] + 0.3, plate.leaves[-1].depth_m + 0.6)])
-    near, _ = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
-    has_floor = evidence.having("slab", "surface", "stair")[evidence.kind[near]].sum() > evidence.count_of(0.15)
-    return bool(high_m[1] - low_m[1] > 1.5 and (has_floor or low_m[1] < plate.outline.bounds[1] + 0.3))
+    near, near_m = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    floor_m = near_m[evidence.having("slab", "surface", "stair")[evidence.kind[near]]]
+    sides_m = floor_m[floor_m[:, 2] < -0.05, 1], floor_m[floor_m[:, 2] > plate.leaves[-1].depth_m + 0.05, 1]
+    levels_m = [median(side_m) for side_m in sides_m if plate.is_upright and len(side_m) > evidence.count_of(0.1)]
+    return float(low_m[1] - max(levels_m, default=plate.outline.bounds[1]))
 
 
 def is_in_wall(plate: Plate, local_m: Floats) -> Floats:
@@ -188,17 +243,20 @@ def _with_holes(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[
         low_m, high_m = np.reshape(hole.bounds, (2, 2))
         about = shapely.box(*(low_m - 0.3), *(high_m + 0.3))
         near = [part for part in parts if (part.profile.polygon & about).area > 0.4 * part.profile.polygon.area]
-        filled = shapely.union_all([part.profile.polygon for part in parts if _is_plausible(evidence, part)])
-        if (filled & hole).area > 0.6 * hole.area:
+        # Predicted labels run on over piers, so one that reaches well beyond the hole does not speak for it.
+        fillers = [part for part in parts if not evidence.is_predicted or about.contains(part.profile.polygon)]
+        filled = shapely.union_all([part.profile.polygon for part in fillers if _is_plausible(evidence, part)])
+        if not filled.is_empty and (filled & hole).area > 0.6 * hole.area:
             continue
         profile = profile_of(hole.convex_hull, low_m, high_m)
         if (
             (high_m - low_m).min() < 0.3
             or hole.area < 0.7 * profile.polygon.area
-            or not (near or (high_m - low_m).max() < 3.6)
+            or not (near or (high_m - low_m).min() < 3.0)
         ):
             plate.outline -= hole
             continue
+        profile = _to_reveals(evidence, plate, profile)
         opening = Opening(plate, max(near, key=lambda part: len(part.points)).kind if near else None, profile)
         for part in near:
             opening.absorb(part)
@@ -206,8 +264,9 @@ def _with_holes(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[
         openings.append(opening)
     for part in sorted(parts, key=lambda part: -len(part.points)):
         own = part.profile.polygon
-        if same := next((other for other in openings if (other.profile.polygon & own).area > 0.3 * own.area), None):
-            same.absorb(part)
+        shared_m2 = shapely.area(shapely.intersection(own, [other.profile.polygon for other in openings]))
+        if shared_m2.sum() > 0.25 * own.area:
+            openings[shared_m2.argmax()].absorb(part)
             continue
         part.profile = _clear_part(part)
         if _is_plausible(evidence, part):
@@ -215,6 +274,23 @@ def _with_holes(evidence: Evidence, plate: Plate, parts: list[Opening]) -> list[
             part.profile = profile_of(hull, part.profile.low_m, part.profile.high_m)
             openings.append(part)
     return openings
+
+
+def _to_reveals(evidence: Evidence, plate: Plate, profile: Profile) -> Profile:
+    """Move each straight side of a hole from its cells onto the reveal beside it."""
+    ends_m, reach_m = np.array([profile.low_m, profile.high_m]), 1.5 * evidence.cell_m
+    depth_m = plate.depth_at_m(ends_m.mean(axis=0))
+    box_m = np.column_stack([ends_m + np.array([[-reach_m], [reach_m]]), (0.1 * depth_m, 0.9 * depth_m)])
+    rows, local_m = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    facing, moved_m = np.abs(evidence.normals[rows] @ axes_of(plate.placement).T), ends_m.copy()
+    for side, axis in product((0, 1), (0, 1)):
+        is_beside = (local_m[:, 1 - axis] > ends_m[0, 1 - axis]) & (local_m[:, 1 - axis] < ends_m[1, 1 - axis])
+        out_m = (local_m[is_beside & (facing[:, axis] > 0.9), axis] - ends_m[side, axis]) * (2 * side - 1)
+        out_m = out_m[out_m > -min(reach_m, 0.3 * np.ptp(ends_m[:, axis]))]
+        if len(out_m) >= 4 and (profile.form == "square" or (profile.form == "arched" and (side, axis) != (1, 1))):
+            moved_m[side, axis] += (2 * side - 1) * quantile(out_m, 0.35)[0]
+    sizes_m = moved_m[1] - moved_m[0]
+    return Profile(moved_m[0], moved_m[1], profile.form, min(profile.rise_m, sizes_m[0] / 2, sizes_m[1] - 0.05))
 
 
 def _clear_part(part: Opening) -> Profile:

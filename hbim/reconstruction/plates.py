@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from scipy import ndimage
 
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.shapes import Placement
@@ -290,6 +291,9 @@ class Plating:
             placement, raster, seen, raster.mask(glimpses_m), taken, depth_m, others, others_m, bool(leaves[-1].faces)
         )
         solid, holes = read_gaps(evidence, view)
+        patch, _ = ndimage.label(grown(solid, raster.cells(0.3)))
+        cells = np.bincount(patch[solid], minlength=patch.max() + 1)
+        solid &= (cells >= min(cells.max(), 1.0 / raster.cell_m**2))[patch]  # An island would float.
         outline = outline_of(raster, solid, lines_m, least_m2=0.2)
         if outline.is_empty:
             return None

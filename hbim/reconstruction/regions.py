@@ -84,7 +84,8 @@ def join_touching(evidence: Evidence, region: Ints) -> Ints:
     is_seam = (first < second) & (second[back] == first) & is_alike & (facing > 0.94)
     seams = np.flatnonzero(is_seam & (step_m < max(0.05, 0.3 * evidence.cell_m)))
     root, rms_m, trial = np.arange(len(planes)), planes[:, SPREAD][:, 2], np.empty((1, PLANE_COLUMNS), np.float32)
-    for seam in seams[np.argsort(-counts[seams], kind="stable")]:
+    # Twice over, since two regions may show themselves to be rough only once they have grown.
+    for seam in np.tile(seams[np.argsort(-counts[seams], kind="stable")], 2):
         a, b = sorted((_root(root, first[seam]), _root(root, second[seam])), key=lambda k: -moments[k, 0])
         if a == b or (kinds[a] != kinds[b] and kinds[a] * kinds[b]):
             continue

@@ -4,7 +4,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from hbim.core.arrays import Floats
 from hbim.geometry.groups import spread
+from hbim.geometry.rasters import bounds_m
+from hbim.geometry.solids import to_local
 from hbim.geometry.voxels import voxelise
 from hbim.reconstruction.drafts import Draft
 from hbim.reconstruction.evidence import PLANAR, Evidence
@@ -27,6 +30,9 @@ def without_strays(evidence: Evidence, drafts: list[Draft]) -> list[Draft]:
     )
     if not is_doubted.any():
         return drafts
+    is_reveal = np.zeros(len(drafts), bool)
+    for row in np.flatnonzero(is_doubted & evidence.is_predicted):
+        is_reveal[row] = drafts[row].host is None and _is_in_opening(supports_m[row], drafts)
     voxels = voxelise(np.concatenate(supports_m), max(_TOUCH_M, 2 * evidence.cell_m))
     owner = np.repeat(np.arange(len(drafts)), [len(support_m) for support_m in supports_m])
     # A graph of drafts and voxels, in which a doubted draft reaches the voxels next to its own too.
@@ -36,7 +42,19 @@ def without_strays(evidence: Evidence, drafts: list[Draft]) -> list[Draft]:
     graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(drafts) + len(voxels),) * 2)
     group = connected_components(graph, directed=False)[1][: len(drafts)]
     is_kept = ~is_doubted | (np.bincount(group, areas_m2)[group] >= min(_SCRAP_M2, areas_m2.max()))
-    kept = {draft for draft, keep in zip(drafts, is_kept) if keep}
+    kept = {draft for draft, keep in zip(drafts, is_kept & ~is_reveal) if keep}
     return [
         draft for draft in drafts if (draft.host or draft) in kept or (draft.host and not draft.host.kind.is_wanted)
     ]
+
+
+def _is_in_opening(xyz_m: Floats, drafts: list[Draft]) -> bool:
+    """Whether points taken for a ceiling, a post or a beam are only the head, the jamb or the sill of an opening."""
+    is_inside = np.zeros(len(xyz_m), bool)
+    for void in (draft.opening for draft in drafts if draft.opening):
+        if len(xyz_m) and np.abs(xyz_m[0] - void.placement.origin_m).max() < 8:
+            local_m, (low_m, high_m) = to_local(void.placement, xyz_m), bounds_m(void.outline_m)
+            is_inside |= ((local_m > (*(low_m - 0.2), 0.1)) & (local_m < (*(high_m + 0.2), void.depth_m - 0.1))).all(
+                axis=1
+            )
+    return bool(is_inside.sum() > 0.8 * len(xyz_m))

@@ -12,7 +12,7 @@ from hbim.geometry.groups import rows_by, spread
 from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
 from hbim.reconstruction.drafts import Draft
-from hbim.reconstruction.evidence import Evidence
+from hbim.reconstruction.evidence import PLANAR, Evidence
 
 _MEASURED_POINTS = 1000
 
@@ -20,8 +20,10 @@ _MEASURED_POINTS = 1000
 def owners(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> Ints:
     """Each point's draft, or -1. Points that no fitter claimed go to the nearest draft of their kind, if close."""
     of_sample = np.full(len(evidence.xyz_m), -1, np.int32)
-    for row, draft in reversed(list(enumerate(drafts))):
-        of_sample[draft.samples] = row
+    for row, samples in reversed(
+        list(enumerate(thread_map(lambda job: _explained(evidence, *job), zip(drafts, meshes))))
+    ):
+        of_sample[samples] = row
     of_point = of_sample[evidence.sample_of_point]
     of_point[evidence.kind_of_point != evidence.kind[evidence.sample_of_point]] = -1
     for row, draft in enumerate(drafts):
@@ -37,6 +39,16 @@ def owners(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> Ints:
             hits = TriangleTree(mesh.vertices_m, mesh.faces).nearest(evidence.cloud_m[left[rows]], 2 * kind.tolerance_m)
             of_point[left[rows]] = np.append(draft_of_face, -1)[hits.face]
     return of_point
+
+
+def _explained(evidence: Evidence, draft: Draft, mesh: Mesh) -> Ints:
+    """A plate's samples without those of any part that came to nothing. They count as unmodelled instead."""
+    if draft.kind.shape not in PLANAR or len(draft.samples) == 0:
+        return draft.samples
+    tree, reach_m = TriangleTree(mesh.vertices_m, mesh.faces), max(6 * draft.kind.tolerance_m, 2 * evidence.cell_m)
+    if (tree.nearest(evidence.xyz_m[spread(draft.samples, 300)], reach_m).face >= 0).mean() > 0.99:
+        return draft.samples
+    return draft.samples[tree.nearest(evidence.xyz_m[draft.samples], reach_m).face >= 0]
 
 
 def surveys(

@@ -66,9 +66,9 @@ class Scan:
         self.xyz_m = self.xyz_m @ np.array([[c, s, 0], [-s, c, 0], [0, 0, 1]])
         return self
 
-    def fit(self, origin_m=(0.0, 0.0, 0.0), is_predicted=False, **options):
+    def fit(self, origin_m=(0.0, 0.0, 0.0), is_predicted=False, is_certain=False, **options):
         cloud = Cloud(self.xyz_m.astype(np.float32), Frame(origin_m))
-        confidence = np.full(len(cloud), 0.8, np.float32) if is_predicted else None
+        confidence = np.where(is_certain, 1.0, np.full(len(cloud), 0.8)) if is_predicted else None
         return reconstruct(cloud, self.ids, self.ids, hub(), name="Test", confidence=confidence, **options)
 
 

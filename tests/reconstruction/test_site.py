@@ -94,6 +94,18 @@ def test_predicted_speckle_and_a_wrong_patch_make_no_scraps_holes_or_doors():
     assert named(site, "wall")[0].survey.confidence == pytest.approx(0.8)
 
 
+def test_predicted_labels_are_corrected_but_a_user_s_corrections_and_given_labels_stand():
+    scan = room()
+    true, is_patch = scan.ids.copy(), np.linalg.norm((scan.xyz_m - (6, 2, 2)) * (20, 1, 1), axis=1) < 0.5
+    scan.ids[is_patch] = concept_named("plaque").id
+    assert (scan.fit().concept_ids == scan.ids).all()
+    result = scan.fit(is_predicted=True)
+    assert (result.class_ids[is_patch] == true[is_patch]).all() and (result.concept_ids == true).mean() > 0.98
+    assert result.site.points == dict(zip(*np.unique(result.class_ids, return_counts=True)))
+    kept = scan.fit(is_predicted=True, is_certain=is_patch)
+    assert (kept.concept_ids[is_patch] == scan.ids[is_patch]).all() and len(named(kept.site, "plaque")) == 1
+
+
 def test_the_brief_chooses_classes_and_an_unwanted_door_still_leaves_its_hole():
     site = room().fit(brief=Brief(classes=("wall", "window"))).site
     assert census(site) == {"wall": 4, "window": 1}
