@@ -75,9 +75,22 @@ def flight(sketch: Sketch, width_m: float, height_m: float, length_m: float) -> 
         for i in range(steps)
     )
     sketch.add(union(treads), "stair", look)
+    if below_m < 0.1 and sketch.chance(0.6):
+        section_m = [(0, -0.15), (length_m, height_m - 0.15), (length_m, height_m + 0.15), (0, 0.15)]
+        sketch.add(union(prism(section_m, (y, y + 0.05), 1) for y in (0, width_m - 0.05)), "stair", look)
     if height_m > 1 and sketch.chance(0.5):
         with sketch.at(0, width_m - 0.05):
             railing(sketch, length_m, height_m)
+
+
+def spiral(sketch: Sketch, radius_m: float, height_m: float) -> None:
+    """Winders round a newel at the origin."""
+    steps, thick_m = round(height_m / 0.18), sketch.pick(0.05, 0.2)
+    turn_deg = sketch.between(250, 380) / steps
+    tread = post(0, 0, (-thick_m, 0), radius_m).trim_by_plane((0, 1, 0), 0)
+    tread ^= tread.rotate((0, 0, 1.15 * turn_deg - 180))
+    treads = [tread.rotate((0, 0, i * turn_deg)).translate((0, 0, (i + 1) * height_m / steps)) for i in range(steps)]
+    sketch.add(union([*treads, post(0, 0, (0, height_m), 0.06)]), "stair", finish(sketch.rng, "timber", "paving"))
 
 
 def railing(sketch: Sketch, length_m: float, climb_m: float = 0.0) -> None:

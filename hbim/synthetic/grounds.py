@@ -29,11 +29,14 @@ class Terrain:
     def __init__(self, sketch: Sketch, steepness: float) -> None:
         self.slope, self.steepness = sketch.rng.normal(0, steepness, 2), steepness
         self.hills, self.humps = Waves(sketch.rng), sketch.between(0, 1.2 * steepness)
+        self.crags = sketch.pick(0, 0, 1, 2) * steepness
         self.plots: list[Plot] = []
 
     def natural_m(self, xy_m: Floats) -> Floats:
         flat_m = np.column_stack([xy_m, np.zeros(len(xy_m))])
-        return xy_m @ self.slope + 5 * self.steepness * self.hills(flat_m / 30) + self.humps * self.hills(flat_m / 4)
+        rolling_m = 5 * self.steepness * self.hills(flat_m / 30) + self.humps * self.hills(flat_m / 4)
+        ledges_m = np.tanh(4 * self.hills(flat_m / 14 + 3)) * (2 + 0.3 * self.hills(flat_m / 1.5))
+        return xy_m @ self.slope + rolling_m + self.crags * ledges_m * (1 + np.tanh(3 * self.hills(flat_m / 40 + 9)))
 
     def height_m(self, xy_m: Floats) -> Floats:
         height_m, points = self.natural_m(xy_m), shapely.points(xy_m)
@@ -55,7 +58,7 @@ class Terrain:
         is_open = shapely.contains_xy(area.difference(built.buffer(-0.6 * step_m)), *middles_m[:, :2].T)
         is_paved = shapely.contains_xy(built.buffer(sketch.pick(0, 2, 5)), *middles_m[:, :2].T)
         cover = np.where(is_paved, 2, Waves(sketch.rng)(middles_m / 12) > 0)
-        for number, material in enumerate(("soil", sketch.pick("soil", "soil", "paving"), "paving")):
+        for number, material in enumerate(("soil", sketch.pick("soil", "soil", "paving", "stone"), "paving")):
             sketch.add(Mesh(vertices_m, faces[is_open & (cover == number)]), "ground", finish(sketch.rng, material))
 
 

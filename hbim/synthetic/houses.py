@@ -7,10 +7,10 @@ import numpy as np
 from manifold3d import Manifold
 
 from hbim.synthetic.finishes import finish
-from hbim.synthetic.fittings import colonnade, flight, furnish, railing
+from hbim.synthetic.fittings import colonnade, flight, furnish, railing, spiral
 from hbim.synthetic.openings import door, window
 from hbim.synthetic.roofs import Roof
-from hbim.synthetic.sketch import Range, Sketch, arched, box, prism, spaced, union
+from hbim.synthetic.sketch import Range, Sketch, arched, box, post, prism, spaced, union
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,15 +45,10 @@ class House:
         self.voids: list[Manifold] = []
 
     def draw(self) -> None:
-        sketch, is_ruin = (
-            self.sketch,
-            self.style.is_masonry
-            and not self.is_vaulted
-            and self.sketch.chance(0.03 if self.style.has_interior else 0.12),
-        )
+        sketch, is_ruin = self.sketch, not self.style.has_interior and self.sketch.chance(0.12)
         for storey in range(self.storeys):
             self._facades(storey, is_ruin)
-            if self.style.has_interior and not is_ruin:
+            if self.style.has_interior:
                 self._rooms(storey)
         walls = box((0, self.length_m), (0, self.width_m), (-2, 40))
         inside = box(*self._inside(), (-4, 40))
@@ -95,20 +90,20 @@ class House:
                 wide_m = (
                     sketch.between(0.85, sketch.pick(1.2, 1.2, 2.6))
                     if is_door
-                    else sketch.between(0.5, 1.3 if is_old else 2.8)
+                    else sketch.between(0.5, 1.3 if is_old else 3.4)
                 )
                 wide_m = min(wide_m, stop_m - start_m - 0.3)
                 left_m = sketch.between(start_m + 0.15, stop_m - wide_m - 0.15)
                 across_m, sill_m = (
                     (left_m, left_m + wide_m),
-                    sketch.between(0.7, 1.5) * (is_old or sketch.chance(0.85)) + 0.1,
+                    sketch.between(0.7, 1.5) * (is_old or sketch.chance(0.7)) + 0.1,
                 )
                 with sketch.at(x_m, y_m, z_m, 90 * side):
                     if is_door:
                         high_m = min(sketch.between(1.95, 2.1 + 0.3 * wide_m), headroom_m)
                         void = door(sketch, across_m, high_m, self.wall_m, is_old, self.door_look)
                     else:
-                        up_m = (sill_m, min(max(sill_m + sketch.between(0.6, 1.7), 1.9), headroom_m))
+                        up_m = (sill_m, min(max(sill_m + sketch.between(0.6, 1.7 if is_old else 2.4), 1.9), headroom_m))
                         void = window(sketch, across_m, up_m, self.wall_m, self.style.is_glass_seen, self.window_look)
                 self._pierce(x_m, y_m, z_m, 90 * side, void)
 
@@ -169,6 +164,11 @@ class House:
 
     def _stair(self, x_m: Range, y_m: Range) -> Manifold:
         """Draw a flight to the next storey and return its well."""
+        if self.sketch.chance(0.25):
+            radius_m = self.sketch.between(0.75, 1.05)
+            with self.sketch.at(x_m[0] + radius_m, y_m[0] + radius_m, 0, self.sketch.between(0, 360)):
+                spiral(self.sketch, radius_m, self.storey_m)
+            return post(x_m[0] + radius_m, y_m[0] + radius_m, (1, self.storey_m + 0.1), radius_m)
         run_m, wide_m = min(x_m[1] - x_m[0] - 0.8, 1.45 * self.storey_m), self.sketch.between(0.8, 1.2)
         with self.sketch.at(x_m[0] + 0.3, y_m[0]):
             flight(self.sketch, wide_m, self.storey_m, run_m)

@@ -11,9 +11,11 @@ def door(sketch: Sketch, x_m: Range, height_m: float, thickness_m: float, may_ar
     """Draw a door, shut, ajar or missing, and return the void that it needs."""
     rise_m = (x_m[1] - x_m[0]) * sketch.pick(0, 0, 0.15, 0.5) * may_arch
     section_m = arched(x_m, 0.0, height_m + rise_m / 2, rise_m)
-    depth_m = sketch.between(0.0, min(thickness_m - 0.05, 0.45))
+    depth_m = sketch.pick(0.0, 1.0, sketch.between(0, 1), sketch.between(0, 1)) * min(thickness_m - 0.05, 0.45)
     state = sketch.pick("shut", "shut", "shut", "shut", "open", "none" if may_arch else "shut")
     leaf = prism(section_m, (depth_m, depth_m + 0.05), 1)
+    if not may_arch and sketch.chance(0.2):  # Glazed: the laser sees only its stiles and rails.
+        leaf -= box((x_m[0] + 0.12, x_m[1] - 0.12), (-1, 3), (sketch.pick(0.2, 0.9), height_m - 0.12))
     if state == "shut":
         sketch.add(leaf, "door", look)
     elif state == "open":
@@ -30,7 +32,7 @@ def window(sketch: Sketch, x_m: Range, z_m: Range, thickness_m: float, is_glass_
     """Draw a window and return its void. A laser passes through glass; photographs give it a surface."""
     front_m = sketch.between(0.0, min(thickness_m - 0.08, 0.3))
     y_m, bar_m = (front_m, front_m + sketch.between(0.05, 0.12)), sketch.between(0.04, 0.1)
-    if sketch.chance(0.1):
+    if sketch.chance(0.1 if is_glass_seen else 0.3):
         y_m = (0.0, min(thickness_m, 0.45))  # A frame that lines the whole reveal.
     bars = [box((x - bar_m, x + bar_m), y_m, z_m) for x in spaced(x_m, sketch.between(0.5, 1.4))]
     bars += [box(x_m, y_m, (z - bar_m, z + bar_m)) for z in spaced(z_m, sketch.between(0.6, 2.5))]

@@ -47,7 +47,7 @@ class Roof:
         sketch.add((self.below(sketch.between(0.08, 0.35)) ^ plan) - self.below(), "roof", look)
         if not has_rafters:
             return
-        half_m, depth_m = sketch.between(0.035, 0.08), sketch.between(0.1, 0.22)
+        half_m, depth_m = sketch.between(0.035, 0.08), sketch.between(0.04, 0.22)
         rafters = [
             box((x - half_m, x + half_m), (-9, 60), (-9, 60))
             for x in spaced((0, self.length_m), sketch.between(0.5, 1.2))

@@ -14,8 +14,9 @@ from hbim.synthetic.sketch import Sketch
 from hbim.synthetic.waves import Waves
 from hbim.taxonomy import concept_named
 
-_OVERSAMPLING = 1.5
-_TRIPODS_TRIED = 10
+_OVERSAMPLING = 1.4
+_TRIPODS_TRIED = 8
+_SCOUTS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,13 +53,11 @@ def scan(sketch: Sketch, area: shapely.Polygon, instruments: Instruments) -> Gen
     blockers = TriangleTree(opaque_m, np.arange(len(opaque_m)))
 
     xyz_m, normals, face = _scatter(corners_m, instruments.spacing_m, rng)
-    from_air = _seen_from_air(xyz_m, normals, blockers, instruments, rng)
-    is_seen = from_air.copy()
+    lines = _Sightlines(xyz_m, normals, blockers, instruments.spacing_m, rng)
+    lines.from_air(instruments)
+    from_air, is_seen = lines.is_seen.copy(), lines.is_seen
     if sketch.stations_m and instruments.range_m:
-        stations_m = np.array(sketch.stations_m)
-        is_seen[~from_air] = _seen_from_tripods(
-            xyz_m[~from_air], normals[~from_air], blockers, stations_m, instruments, rng
-        )
+        lines.from_tripods(np.array(sketch.stations_m, np.float32), instruments.range_m)
     # Rays slip in under the terrain's edge, so remove what lies beyond or beneath it.
     earth_m = corners_m[np.array([part.concept == "ground" for part in parts])[part_of_face]].reshape(-1, 3)
     rows = np.flatnonzero(is_seen)
@@ -107,37 +106,47 @@ def _scatter(corners_m: Floats, spacing_m: float, rng: np.random.Generator) -> t
     return xyz_m, (normals / (doubled_m2[:, None] + 1e-30))[face], face
 
 
-def _seen_from_air(
-    xyz_m: Floats, normals: Floats, blockers: TriangleTree, instruments: Instruments, rng: np.random.Generator
-) -> Mask:
-    is_seen = np.zeros(len(xyz_m), bool)
-    for number in range(instruments.looks):
-        tilt, bearing = np.radians(instruments.tilt_deg) * rng.uniform(0.5, 1), 2 * np.pi * number / instruments.looks
-        way = np.array([np.sin(tilt) * np.cos(bearing), np.sin(tilt) * np.sin(bearing), np.cos(tilt)], np.float32)
-        # A surface seen edge-on catches few of the rays.
-        rows = np.flatnonzero(~is_seen & (rng.random(len(xyz_m), np.float32) < 1.5 * normals @ way))
-        is_seen[rows] = blockers.cast(xyz_m[rows] + 1e-3 * normals[rows], np.broadcast_to(way, (len(rows), 3))).face < 0
-    return is_seen
+class _Sightlines:
+    """Which of the scattered points each instrument sees, never asking again of a point that has been seen."""
 
+    def __init__(
+        self, xyz_m: Floats, normals: Floats, blockers: TriangleTree, spacing_m: float, rng: np.random.Generator
+    ) -> None:
+        self.xyz_m, self.normals, self.blockers, self.rng = xyz_m, normals, blockers, rng
+        self.blocks = voxelise(xyz_m, 12 * spacing_m)
+        self.groups = 27 * self.blocks.of_member + (np.rint(normals) @ np.float32([9, 3, 1]) + 13).astype(np.int32)
+        self.is_seen = np.zeros(len(xyz_m), bool)
 
-def _seen_from_tripods(
-    xyz_m: Floats,
-    normals: Floats,
-    blockers: TriangleTree,
-    stations_m: Floats,
-    instruments: Instruments,
-    rng: np.random.Generator,
-) -> Mask:
-    is_seen, blocks = np.zeros(len(xyz_m), bool), voxelise(xyz_m, 0.5)
-    tried = list(range(1, min(_TRIPODS_TRIED, len(stations_m)) + 1))
-    for station in KDTree(stations_m).query(blocks.means(xyz_m), tried)[1].T:
-        rows = np.flatnonzero(~is_seen)
-        ways = stations_m[station[blocks.of_member[rows]]] - xyz_m[rows]
-        distance_m = np.linalg.norm(ways, axis=1)
-        facing = np.einsum("ij,ij->i", ways, normals[rows]) / distance_m
-        is_hit = rng.random(len(rows)) < facing * (instruments.range_m / distance_m) ** 2
-        rows, ways, distance_m = rows[is_hit], ways[is_hit], distance_m[is_hit]
-        is_seen[rows] = (
-            blockers.cast(xyz_m[rows] + 1e-3 * normals[rows], ways / distance_m[:, None]).distance_m > distance_m
-        )
-    return is_seen
+    def from_air(self, instruments: Instruments) -> None:
+        for number in range(instruments.looks):
+            tilt = np.radians(instruments.tilt_deg) * self.rng.uniform(0.5, 1)
+            bearing = 2 * np.pi * number / instruments.looks
+            way = np.array([np.sin(tilt) * np.cos(bearing), np.sin(tilt) * np.sin(bearing), np.cos(tilt)], np.float32)
+            # A surface seen edge-on catches few of the rays.
+            is_hit = self.rng.random(len(self.xyz_m), np.float32) < 1.5 * self.normals @ way
+            rows = np.flatnonzero(is_hit & ~self.is_seen)
+            self._look(rows, np.broadcast_to(way, (len(rows), 3)), np.full(len(rows), 1e6))
+
+    def from_tripods(self, stations_m: Floats, range_m: float) -> None:
+        tried = list(range(1, min(_TRIPODS_TRIED, len(stations_m)) + 1))
+        for station in KDTree(stations_m).query(self.blocks.means(self.xyz_m), tried)[1].T:
+            rows = np.flatnonzero(~self.is_seen)
+            ways = np.take(stations_m[station], self.blocks.of_member[rows], axis=0) - np.take(self.xyz_m, rows, axis=0)
+            distance_m = np.sqrt(np.einsum("ij,ij->i", ways, ways))
+            facing = np.einsum("ij,ij->i", ways, np.take(self.normals, rows, axis=0)) / distance_m
+            is_hit = self.rng.random(len(rows), np.float32) < facing * (range_m / distance_m) ** 2
+            self._look(rows[is_hit], ways[is_hit] / distance_m[is_hit, None], distance_m[is_hit])
+
+    def _look(self, rows: Ints, ways: Floats, distance_m: Floats) -> None:
+        def cast(chosen: Mask) -> Mask:
+            points = rows[chosen]
+            hits = self.blockers.cast(self.xyz_m[points] + 1e-3 * self.normals[points], ways[chosen])
+            self.is_seen[points] = is_clear = hits.distance_m > distance_m[chosen]
+            return is_clear
+
+        # Most points are hidden, so a few in each small group go first, and the rest follow only if one gets through.
+        groups = self.groups[rows]
+        is_scout = self.rng.random(len(rows), np.float32) * np.bincount(groups)[groups] < _SCOUTS
+        is_open = np.zeros(27 * len(self.blocks), bool)
+        is_open[groups[is_scout][cast(is_scout)]] = True
+        cast(is_open[groups] & ~is_scout)

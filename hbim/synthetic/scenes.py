@@ -15,28 +15,43 @@ from hbim.synthetic.sketch import Sketch, box
 
 
 def buildings(seed: int, spacing_m: float = 0.04) -> GeneratedScan:
-    """One to three masonry, timber or modern buildings with their rooms and grounds, from tripods and a drone."""
+    """One or two masonry, timber or modern buildings with their rooms and grounds, from tripods and a drone."""
     sketch = Sketch(seed)
-    is_masonry = sketch.chance(0.6)
-    style = Style(is_masonry, has_interior=True, is_glass_seen=sketch.chance(0.4), most_storeys=sketch.pick(1, 2, 2, 3))
-    terrain = Terrain(sketch, sketch.pick(0.0, 0.01, 0.03, 0.08))
-    _terrace(sketch, terrain, style, (0.0, 0.0), 0.0, sketch.pick(1, 1, 2, 3), has_yard=is_masonry)
+    terrain, instruments = _build(sketch, sketch.pick(1, 1, 2), spacing_m)
     built = shapely.union_all([plot.footprint for plot in terrain.plots])
-    area = built.convex_hull.buffer(sketch.between(3, 9))
+    area = built.convex_hull.buffer(sketch.between(2.5, 7))
     for x_m, y_m in shapely.get_coordinates(built.buffer(sketch.between(2, 5)).simplify(1).segmentize(5)):
         sketch.station(x_m, y_m, float(terrain.height_m(np.array([[x_m, y_m]]))[0]) + 1.6)
-    _landscape(sketch, terrain, area, step_m=0.4, things_per_m2=sketch.pick(0, 0.01, 0.03, 0.06), tallest_m=8)
+    _landscape(sketch, terrain, area, step_m=0.4, things_per_m2=sketch.pick(0, 0.01, 0.03, 0.06), tallest_m=7)
+    return scan(sketch, area, replace(instruments, looks=sketch.pick(0, 4, 4, 5)))
+
+
+def interior(seed: int, spacing_m: float = 0.04) -> GeneratedScan:
+    """A room, or a few, scanned from inside only."""
+    sketch = Sketch(seed)
+    terrain, instruments = _build(sketch, 1, spacing_m)
+    first = sketch.rng.integers(len(sketch.stations_m))
+    sketch.stations_m = sketch.stations_m[first - first % 2 :][: sketch.pick(2, 2, 4, 8)]
+    return scan(sketch, terrain.plots[0].footprint.buffer(-0.05), instruments)
+
+
+def _build(sketch: Sketch, count: int, spacing_m: float) -> tuple[Terrain, Instruments]:
+    """Buildings with rooms, and tripods to suit them."""
+    is_masonry = sketch.chance(0.5)
+    is_glass_seen = sketch.chance(0.5 if is_masonry else 0.15)
+    style = Style(is_masonry, has_interior=True, is_glass_seen=is_glass_seen, most_storeys=sketch.pick(1, 2, 2, 3))
+    terrain = Terrain(sketch, sketch.pick(0.0, 0.01, 0.03, 0.08))
+    _terrace(sketch, terrain, style, (0.0, 0.0), 0.0, count, has_yard=is_masonry)
     wear = sketch.between(0.3, 1.3) if is_masonry else sketch.pick(0, 0, 0.4)
-    instruments = Instruments(
-        spacing_m, sketch.pick(0.001, 0.003, 0.006), sketch.pick(0, 4, 6, 6, 6), 55, sketch.between(5, 15), wear
-    )
-    return scan(sketch, area, instruments)
+    return terrain, Instruments(spacing_m, sketch.pick(0.001, 0.003, 0.006), 0, 55, sketch.between(5, 15), wear)
 
 
 def hamlet(seed: int, spacing_m: float = 0.06) -> GeneratedScan:
     """Houses on a hillside, photographed from a drone."""
     sketch = Sketch(seed)
-    area = _settle(sketch, side_m=42, rows=3, steepness=sketch.pick(0.02, 0.1, 0.2, 0.3), most_storeys=2, tallest_m=10)
+    area = _settle(
+        sketch, side_m=38, rows=3, steepness=sketch.pick(0.03, 0.15, 0.25, 0.35), most_storeys=2, tallest_m=10
+    )
     return scan(sketch, area, Instruments(spacing_m, sketch.pick(0.004, 0.012), 6, 55, 0, sketch.between(0.8, 2)))
 
 
@@ -46,7 +61,7 @@ def town(seed: int, spacing_m: float = 0.35) -> GeneratedScan:
     area = _settle(
         sketch,
         side_m=110,
-        rows=sketch.pick(15, 40, 90),
+        rows=sketch.pick(15, 60, 200),
         steepness=sketch.pick(0.0, 0.005, 0.03, 0.12),
         most_storeys=4,
         tallest_m=20,
@@ -71,7 +86,7 @@ def _settle(
         turn_deg = sketch.pick(0, 90, 180, 270) + sketch.pick(0, 0, sketch.between(-45, 45))
         _terrace(sketch, terrain, style, corner_m, turn_deg, sketch.pick(1, 2, most_storeys * 2 - 1), has_yard=False)
     area = shapely.union_all([shapely.box(0, 0, side_m, side_m), *(plot.footprint.buffer(3) for plot in terrain.plots)])
-    _landscape(sketch, terrain, area, side_m / 90, sketch.between(0.008, 0.025), tallest_m)
+    _landscape(sketch, terrain, area, side_m / 100, sketch.between(0.002, 0.025), tallest_m)
     return area
 
 
