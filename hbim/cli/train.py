@@ -16,8 +16,16 @@ from hbim.clouds.options import ReadOptions
 def command(
     scans: Scans,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
-    label_field: Annotated[str, typer.Option(metavar="F", help="The field with the class ids, or `filename`.")],
-    taxonomy: Annotated[str, typer.Option(metavar="T", help="The model's taxonomy: a name or a file.")] = "heritage",
+    label_field: Annotated[
+        str | None, typer.Option(metavar="F", help="The field with the class ids, or `filename`. Patches need none.")
+    ] = None,
+    taxonomy: Annotated[
+        str | None, typer.Option(metavar="T", help="A name or a file. Default: that of the patches, else heritage.")
+    ] = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option(metavar="M", help="Correct this model, or `starter`, instead of learning from nothing."),
+    ] = None,
     label_taxonomy: Annotated[
         list[str] | None, typer.Option(metavar="T", help="The labels' taxonomy, if another: once, or once per scan.")
     ] = None,
@@ -34,7 +42,7 @@ def command(
     up: Up = None,
     crs: Crs = None,
 ) -> None:
-    """Train a model on labelled scans. Each file or folder is a site of its own."""
+    """Train a model on labelled scans or corrected patches. Each file or folder is a site of its own."""
     trained = pipeline.train(
         scans,
         output,
@@ -42,6 +50,7 @@ def command(
         taxonomy=taxonomy,
         label_taxonomies=label_taxonomy or (),
         tier=tier,
+        start_from=start_from,
         method=method,
         preset=preset,
         resampling=resampling,

@@ -9,6 +9,7 @@ from .demonstrating import demo as demo
 from .describing import info as info
 from .evaluating import evaluate as evaluate
 from .exporting import export as export
+from .labelling import suggest_patches as suggest_patches
 from .mapping import map_label as map_label
 from .mapping import map_run as map_run
 from .mapping import map_scan as map_scan

@@ -79,7 +79,8 @@ def run(
         *[f"{scan.invalid:,} records have no position and are left out."] * bool(scan.invalid),
     ]
     if loaded:
-        labels = predict(cloud, loaded, target, min_confidence)
+        labels = predict(scan, cloud, loaded, target, min_confidence)
+        notes += labels.doubts
     else:
         assert own_ids is not None
         labels = Labels(target, own_ids, to_concepts(own_ids, target), (own_ids != target.unlabelled_id).astype("f4"))
@@ -89,6 +90,7 @@ def run(
     fitted = reconstruct(
         cloud, labels.concept_ids, labels.class_ids, target, name=name, confidence=confidence, brief=brief
     )
+    labels = replace(labels, class_ids=fitted.class_ids, concept_ids=fitted.concept_ids)
     if not fitted.site.elements:
         raise HbimError(
             f"No element could be fitted to {scan.name}: it has too few points of any class that is modelled. "

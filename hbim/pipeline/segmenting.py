@@ -1,7 +1,9 @@
 """`hbim segment`."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hbim.clouds import ReadOptions, Scan, check_output, read_scan, write_scan
@@ -12,7 +14,9 @@ from hbim.core.files import PathLike, refuse_to_replace
 from hbim.core.progress import step
 from hbim.segmentation.deciding import Labels, decide
 from hbim.segmentation.model import Model, load_model
-from hbim.taxonomy import Taxonomy, load_taxonomy, map_ids
+from hbim.taxonomy import Taxonomy, load_taxonomy, map_ids, to_concepts
+
+_REMEDY = "Check its labels. To improve them, correct the patches of `hbim label suggest` and train with --start-from."
 
 
 def segment(
@@ -40,7 +44,7 @@ def segment(
     target = loaded.taxonomy if taxonomy is None else load_taxonomy(taxonomy)
     scan = as_scan(scans, options)
     refuse_to_replace(scan.paths, files_among(output))
-    labels = predict(scan.cloud(), loaded, target, min_confidence)
+    labels = predict(scan, scan.cloud(), loaded, target, min_confidence)
     if output is not None:
         write_labelled(scan, Path(output), labels, classification)
     return labels
@@ -60,15 +64,24 @@ def require_confidence(min_confidence: float) -> None:
         raise HbimError(f"A confidence of {min_confidence:g} is outside 0 to 1. Give a share, as in 0.8.")
 
 
-def predict(cloud: Cloud, model: Model, taxonomy: Taxonomy, min_confidence: float) -> Labels:
+def predict(scan: Scan, cloud: Cloud, model: Model, taxonomy: Taxonomy, min_confidence: float) -> Labels:
+    """The model's labels, overruled wherever the user labelled the same point."""
     with step(f"Classifying {len(cloud):,} points"):
-        return decide(model.segmenter.predict(cloud), model, taxonomy, min_confidence)
+        labels = decide(model.segmenter.predict(cloud), model, taxonomy, min_confidence)
+    if labels.doubts:
+        labels = replace(labels, doubts=(" ".join([*labels.doubts, _REMEDY]),))
+        logging.getLogger(__name__).warning(labels.doubts[0])
+    if model.corrections:
+        points, given = model.corrections.found_in(scan.xyz())
+        labels.class_ids[points] = map_ids(given, model.taxonomy, taxonomy, warn=False)
+        labels.concept_ids[points], labels.confidence[points] = to_concepts(given, model.taxonomy), 1
+    return labels
 
 
 def write_labelled(
     scan: Scan, path: Path, labels: Labels, classification: bool, more: Mapping[str, Array] | None = None
 ) -> None:
-    standard = labels.class_ids if labels.taxonomy.scheme == "asprs" or labels.taxonomy.name == "asprs" else None
+    standard = labels.class_ids if labels.taxonomy == load_taxonomy("asprs") else None
     if classification and standard is None:
         standard = map_ids(labels.concept_ids, "heritage", "asprs", warn=False)
     added = {"class_id": labels.class_ids, "confidence": labels.confidence, **(more or {})}

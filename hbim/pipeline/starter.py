@@ -9,21 +9,24 @@ from hbim import __version__
 from hbim.core.cloud import Cloud
 from hbim.core.progress import show_progress, step
 from hbim.segmentation.forest.cascade import Forest
-from hbim.segmentation.forest.training import Recipe, train_cascade
+from hbim.segmentation.forest.recipe import Recipe
+from hbim.segmentation.forest.training import train_cascade
 from hbim.segmentation.learning import Labelled, examples_of
 from hbim.segmentation.model import STARTER, Model
 from hbim.synthetic.scanning import GeneratedScan
-from hbim.synthetic.scenes import buildings, hamlet, town
+from hbim.synthetic.scenes import buildings, hamlet, interior, town
 from hbim.taxonomy import hub
 
 FIRST_SEED = 1000  # Seeds below are left for the demo and the tests.
-_CLOSE = Recipe(first_trees=32, context_trees=40, border_trees=16, rows=260_000, views=1, grain_m=0.045, leaf_rows=6)
-_AERIAL = replace(_CLOSE, first_trees=16, context_trees=24, border_trees=12, rows=90_000, grain_m=0.25)
+_CLOSE = Recipe(
+    first_trees=28, context_trees=36, border_trees=16, rows=300_000, views=1, grain_m=0.036, leaf_rows=8, blind_every=2
+)
+_AERIAL = replace(_CLOSE, first_trees=16, context_trees=24, border_trees=12, rows=70_000, grain_m=0.2)
 
 Scenes = tuple[Callable[[int, float], GeneratedScan], int, tuple[float, float]]  # A generator, a count and spacings.
 _RECIPES: list[tuple[Recipe, list[Scenes]]] = [
-    (_CLOSE, [(buildings, 72, (0.03, 0.055)), (hamlet, 15, (0.045, 0.11))]),
-    (_AERIAL, [(town, 36, (0.15, 0.5))]),
+    (_CLOSE, [(buildings, 54, (0.028, 0.055)), (interior, 30, (0.028, 0.06)), (hamlet, 15, (0.05, 0.1))]),
+    (_AERIAL, [(town, 24, (0.2, 0.5)), (hamlet, 18, (0.11, 0.3))]),
 ]
 
 
@@ -31,8 +34,8 @@ def _generate(scenes: list[Scenes]) -> list[Labelled]:
     labelled = []
     with step("Generating scenes", sum(count for _, count, _ in scenes)) as advance:
         for generator, count, spacings_m in scenes:
-            for seed, spacing_m in enumerate(np.geomspace(*spacings_m, count), FIRST_SEED):
-                scan = generator(seed, spacing_m)
+            for spacing_m in np.geomspace(*spacings_m, count):
+                scan = generator(FIRST_SEED + len(labelled), spacing_m)
                 labelled.append((Cloud(scan.xyz_m.astype(np.float32), colour=scan.colour), scan.concept_ids))
                 advance()
     return labelled

@@ -1,19 +1,24 @@
 """`hbim train`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from hbim.clouds import ReadOptions, Scan
+from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace
 from hbim.pipeline.evaluating import write_evaluation
+from hbim.pipeline.patches import CACHE, Patches
 from hbim.pipeline.segmenting import as_scan, files_among
+from hbim.segmentation.corrections import Corrections, point_keys
 from hbim.segmentation.evaluation import Evaluation
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.learning import Settings, cross_validate, learn
-from hbim.segmentation.model import Model
-from hbim.taxonomy import Taxonomy, load_taxonomy, map_ids
+from hbim.segmentation.model import Model, load_model
+from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids
 
 _MOST_FOLDS = 20
 
@@ -26,14 +31,23 @@ class Training:
     evaluation: Evaluation | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class _Source:
+    """One site's labelled files: whole scans, or patches of one."""
+
+    files: Scan | list[Path]
+    patches: Patches | None = None
+
+
 def train(
     scans: PathLike | Iterable[PathLike] | Scan,
     output: PathLike | None = None,
     *,
-    label_field: str,
-    taxonomy: PathLike | Taxonomy = "heritage",
+    label_field: str | None = None,
+    taxonomy: PathLike | Taxonomy | None = None,
     label_taxonomies: Sequence[PathLike | Taxonomy] = (),
     tier: int | None = None,
+    start_from: PathLike | Model | None = None,
     method: str = "rf",
     preset: str = "default",
     resampling: str = "under",
@@ -43,55 +57,107 @@ def train(
     seed: int = 0,
     options: ReadOptions | None = None,
 ) -> Training:
-    """Train a model on labelled scans, and save it if `output` is given. Each file or folder is a site of its own.
+    """Train a model on labelled scans or patches, and save it if `output` is given. Each file or folder is one site.
 
     Labels are ids of `taxonomy`, or of `label_taxonomies` (one for all scans, or one each), and `tier` rolls them up.
-    `minutes` caps the time. `folds` also cross-validates, and `plots` names a folder for its scores and pictures.
+    `start_from` ("starter" or a model) corrects that model instead of learning from nothing. `minutes` caps the time.
+    `folds` also cross-validates, and `plots` names a folder for its scores and pictures.
 
     >>> train("nave.laz", "church.hbim", label_field="label", taxonomy="classes.csv").model.class_ids
     """
+    deadline, settings = Deadline.after(minutes), Settings(method, preset, resampling, seed)
+    _refuse_bad_options(output, minutes, folds, plots, start_from is not None and preset != "default")
+    base, sources = None if start_from is None else load_model(start_from), list(_sources(scans, label_field))
+    known = (source.patches.taxonomy for source in sources if source.patches)
+    target = load_taxonomy(taxonomy or next(known, base.taxonomy if base else hub()))
+    if len(label_taxonomies) not in (0, 1, len(sources)):
+        raise HbimError(
+            f"There are {len(sources)} scans and {len(label_taxonomies)} label taxonomies. Give one, or one each."
+        )
+    labelled, names, given = [], [], [_inherited(base, target)]
+    for source, labelled_under in zip(sources, [*map(load_taxonomy, label_taxonomies or [target])] * len(sources)):
+        scan, class_ids = _read(source, label_field, labelled_under, options)
+        inputs = [*scan.paths, *(source.patches.files() if source.patches else ())]
+        refuse_to_replace([*inputs, *files_among(taxonomy, start_from, *label_taxonomies)], files_among(output))
+        if labelled_under != target or tier is not None:
+            class_ids = map_ids(class_ids, labelled_under, target, tier=tier, warn=labelled_under != target)
+        labelled.append((scan.cloud(), class_ids))
+        names += [path.name for path in scan.paths]
+        if base or source.patches:
+            is_labelled = class_ids != target.unlabelled_id
+            given.append((point_keys(scan.xyz()[is_labelled]), class_ids[is_labelled]))
+
+    caches = [source.patches.folder / CACHE if source.patches else None for source in sources]
+    model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches)
+    keys, class_ids = map(np.concatenate, zip(*given))
+    record = {"scans": names, "label_field": label_field, "minutes": minutes, "start_from": base.name if base else None}
+    model = replace(
+        model,
+        name=Path(output or model.name).name,
+        settings={**model.settings, **record},
+        corrections=Corrections.of(keys, class_ids) if len(keys) else None,
+    )
+    if output is not None:
+        model.save(output)
+    if folds is None:
+        return Training(model)
+    evaluation = cross_validate(labelled, target, settings, folds, deadline, base)
+    evaluation = replace(evaluation, importances=model.segmenter.importances())
+    if plots is not None:
+        write_evaluation(evaluation, Path(plots))
+    return Training(model, evaluation)
+
+
+def _refuse_bad_options(
+    output: PathLike | None, minutes: float | None, folds: int | None, plots: PathLike | None, has_two_recipes: bool
+) -> None:
     if minutes is not None and not minutes > 0:
         raise HbimError(f"There is no time to train in {minutes:g} minutes. Give more than 0.")
     if folds is not None and not 2 <= folds <= _MOST_FOLDS:
         raise HbimError(f"Cannot cross-validate with {folds} folds. Give --folds from 2 to {_MOST_FOLDS}.")
     if plots is not None and folds is None:
         raise HbimError("--plots shows a cross-validation. Add --folds 5.")
+    if has_two_recipes:
+        raise HbimError("--start-from corrects a model and --preset makes a new one. Give one of them.")
     if output is not None and Path(output).is_dir():
         raise HbimError(f"The output {output} is a folder. Name a file, such as {Path(output) / 'model.hbim'}.")
-    deadline, settings, target = (
-        Deadline.after(minutes),
-        Settings(method, preset, resampling, seed),
-        load_taxonomy(taxonomy),
-    )
-    sites: list[Scan | list[Path]]
+
+
+def _sources(scans: PathLike | Iterable[PathLike] | Scan, label_field: str | None) -> Iterator[_Source]:
     if isinstance(scans, Scan):
-        sites = [scans]
-    else:
-        paths = as_paths(scans)
-        # Files named after their classes are the pieces of one site.
-        sites = [paths] if label_field == "filename" and not paths[0].is_dir() else [[path] for path in paths]
-    if len(label_taxonomies) not in (0, 1, len(sites)):
+        yield _Source(scans)
+        return
+    by_site: dict[Path, _Source] = {}
+    for path in as_paths(scans):
+        patches = Patches.in_folder(path if path.is_dir() else path.parent)
+        if patches and path.resolve() in patches.scans:
+            patches = None
+        # Patches, and files named after their classes, are the pieces of one site.
+        is_piece = not path.is_dir() and (patches is not None or label_field == "filename")
+        source = by_site.setdefault((path.parent if is_piece else path).resolve(), _Source([], patches))
+        assert isinstance(source.files, list)
+        source.files.extend(patches.files() if patches and path.is_dir() else [path])
+    if not by_site:
+        raise HbimError("No scan was given. Name one or more files or folders.")
+    yield from by_site.values()
+
+
+def _read(source: _Source, field: str | None, taxonomy: Taxonomy, options: ReadOptions | None) -> tuple[Scan, Ints]:
+    if source.patches and isinstance(source.files, list):
+        scan = source.patches.read_scans()
+        return scan, source.patches.labels_on(scan, source.files, field or "class_id", taxonomy)
+    scan = as_scan(source.files, options)
+    if field is None:
         raise HbimError(
-            f"There are {len(sites)} scans and {len(label_taxonomies)} label taxonomies. Give one, or one each."
+            f"Name the field of {scan.name} that holds the labels with --label-field: {', '.join(scan.field_names)}."
         )
-    sources = [load_taxonomy(each) for each in label_taxonomies] or [target]
-    labelled, names = [], []
-    for site, source in zip(sites, sources * len(sites)):
-        scan = as_scan(site, options)
-        refuse_to_replace([*scan.paths, *files_among(taxonomy, *label_taxonomies)], files_among(output))
-        class_ids = scan.labels(label_field, source)
-        if source != target or tier is not None:
-            class_ids = map_ids(class_ids, source, target, tier=tier, warn=source != target)
-        labelled.append((scan.cloud(), class_ids))
-        names += [path.name for path in scan.paths]
-    model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), Path(output or "model").name)
-    model = replace(model, settings={**model.settings, "scans": names, "label_field": label_field, "minutes": minutes})
-    if output is not None:
-        model.save(output)
-    if folds is None:
-        return Training(model)
-    evaluation = cross_validate(labelled, target, settings, folds, deadline)
-    evaluation = replace(evaluation, importances=model.segmenter.importances())
-    if plots is not None:
-        write_evaluation(evaluation, Path(plots))
-    return Training(model, evaluation)
+    return scan, scan.labels(field, taxonomy)
+
+
+def _inherited(base: Model | None, taxonomy: Taxonomy) -> tuple[Ints, Ints]:
+    """The keys and class ids of the corrections that a new model takes over."""
+    if base is None or base.corrections is None:
+        return np.empty(0, np.uint64), np.empty(0, np.uint16)
+    class_ids = map_ids(base.corrections.class_ids, base.taxonomy, taxonomy, warn=False)
+    is_kept = class_ids != taxonomy.unlabelled_id
+    return base.corrections.keys[is_kept], class_ids[is_kept]

@@ -6,20 +6,28 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.threads import row_blocks, thread_map
+from hbim.geometry.density import sample_rows
 from hbim.segmentation.model import Model
 from hbim.segmentation.segmenter import Beliefs
 from hbim.taxonomy import Taxonomy, map_class
 from hbim.taxonomy.points import warn_of_losses
 
+_SUREST = 0.999  # A confidence of 1 marks a label that the user gave.
+_MOST_UNDECIDED = 0.25
+
 
 @dataclass(frozen=True, slots=True)
 class Labels:
-    """For each point: its class in `taxonomy`, its hub concept, and the chance that the class is right."""
+    """For each point: its class in `taxonomy`, its hub concept, and the chance that the class is right.
+
+    `doubts` are sentences for the user, where the scan is unlike what the model knows.
+    """
 
     taxonomy: Taxonomy
     class_ids: Ints
     concept_ids: Ints
     confidence: Floats
+    doubts: tuple[str, ...] = ()
 
 
 def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: float = 0.0) -> Labels:
@@ -40,18 +48,19 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
 
     def calibrated(probability: Floats) -> Floats:
         curve = beliefs.reliability
-        return probability if curve is None else np.interp(probability, np.linspace(0, 1, len(curve)), curve)
+        chance = probability if curve is None else np.interp(probability, np.linspace(0, 1, len(curve)), curve)
+        return np.minimum(chance, _SUREST)
 
     def choose(block: slice) -> None:
         shares = beliefs.probabilities[block]
         # The slight lead of its own probability picks the concept among model classes that map to one class.
         pooled = shares @ (under[0] + 1e-4 * np.eye(len(answers))).astype(np.float32)
         best[block] = choice = pooled.argmax(axis=1)
-        chosen, chance = ids[0][choice], calibrated(np.minimum(pooled[np.arange(len(choice)), choice], 1))
+        chosen, chance = ids[0][choice], calibrated(pooled[np.arange(len(choice)), choice])
         for step_ids, step_under in zip(ids[1:], under[1:]):
             unsure = np.flatnonzero(chance < min_confidence)
             chosen[unsure] = step_ids[choice[unsure]]
-            chance[unsure] = calibrated(np.minimum((shares[unsure] * step_under[choice[unsure]]).sum(axis=1), 1))
+            chance[unsure] = calibrated((shares[unsure] * step_under[choice[unsure]]).sum(axis=1))
         class_ids[block], confidence[block] = np.where(chance < min_confidence, taxonomy.unlabelled_id, chosen), chance
 
     thread_map(choose, row_blocks(rows))
@@ -62,6 +71,16 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
     if taxonomy != model.taxonomy:
         counts = np.bincount(best, np.bincount(beliefs.row_of_point, minlength=rows), len(answers)).astype(int).tolist()
         warn_of_losses([pair for pair in zip(answers, counts) if pair[1]], model.taxonomy, taxonomy)
-    return Labels(
-        taxonomy, *thread_map(lambda table: table[beliefs.row_of_point], (class_ids, concept_ids, confidence))
+    class_ids, concept_ids, confidence = thread_map(
+        lambda table: table[beliefs.row_of_point], (class_ids, concept_ids, confidence)
     )
+    return Labels(taxonomy, class_ids, concept_ids, confidence, beliefs.doubts + _unfamiliarity(beliefs))
+
+
+def _unfamiliarity(beliefs: Beliefs) -> tuple[str, ...]:
+    """Trees agree on what they have seen, so wide disagreement marks a scan that is new to them."""
+    if beliefs.reliability is None:
+        return ()
+    split = float(np.mean(beliefs.probabilities[sample_rows(beliefs.row_of_point, 100_000)].max(axis=1) < 0.5))
+    message = f"This scan is unlike those that the model knows: it is undecided on {split:.0%} of the points."
+    return (message,) if split > _MOST_UNDECIDED else ()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from hbim.segmentation.model import Model, lineages_of
 from hbim.segmentation.routing import routed_labels
 from hbim.segmentation.scoring import count_pairs, score, score_tiers
 from hbim.segmentation.segmenter import Example, Segmenter
-from hbim.taxonomy import Taxonomy
+from hbim.taxonomy import Taxonomy, map_class
 
 Labelled = tuple[Cloud, Ints]  # A cloud and each point's class id.
 MOST_CLASSES = 200
@@ -47,12 +48,14 @@ class Settings:
             raise HbimError("The seed is negative. Give 0 or more.")
 
 
-def examples_of(labelled: Sequence[Labelled], taxonomy: Taxonomy) -> tuple[list[Example], tuple[int, ...]]:
-    """The clouds that have labels, with their classes numbered from 0, and the id of each number."""
+def examples_of(
+    labelled: Sequence[Labelled], taxonomy: Taxonomy, also: Sequence[int] = ()
+) -> tuple[list[Example], tuple[int, ...]]:
+    """The clouds that have labels, with their classes numbered from 0, and the id of each number, `also` these."""
     present = [set(np.flatnonzero(np.bincount(ids)).tolist()) - {taxonomy.unlabelled_id} for _, ids in labelled]
-    class_ids = tuple(sorted(set().union(*present)))
-    if len(class_ids) < 2:
-        held = f"only {taxonomy.name_of(class_ids[0])}" if class_ids else "no class"
+    class_ids = tuple(sorted(set(also).union(*present) - {taxonomy.unlabelled_id}))
+    if len(class_ids) < 2 or not any(present):
+        held = f"only {taxonomy.name_of(class_ids[0])}" if any(present) else "no class"
         raise HbimError(f"The labels hold {held}, and training needs two or more. Check the label field and taxonomy.")
     if len(class_ids) > MOST_CLASSES:
         raise HbimError(
@@ -63,10 +66,27 @@ def examples_of(labelled: Sequence[Labelled], taxonomy: Taxonomy) -> tuple[list[
     return [Example(cloud, number_of[ids]) for (cloud, ids), held in zip(labelled, present) if held], class_ids
 
 
-def learn(labelled: Sequence[Labelled], taxonomy: Taxonomy, settings: Settings, deadline: Deadline, name: str) -> Model:
-    examples, class_ids = examples_of(labelled, taxonomy)
+def learn(
+    labelled: Sequence[Labelled],
+    taxonomy: Taxonomy,
+    settings: Settings,
+    deadline: Deadline,
+    base: Model | None = None,
+    caches: Sequence[Path | None] = (),
+) -> Model:
+    """A new model, or `base` corrected. `caches` may name a file for each cloud, to keep the base's opinion in."""
+    inherited = [map_class(each, base.taxonomy, taxonomy).class_id for each in base.class_ids] if base else []
+    examples, class_ids = examples_of(labelled, taxonomy, inherited)
     segmenter: Segmenter
-    if settings.preset == "paper":
+    if base:
+        from hbim.segmentation.tuning import tune
+
+        kept = {id(cloud): cache for (cloud, _), cache in zip(labelled, caches)}
+        is_same = np.equal.outer(inherited, class_ids).astype(np.float32)
+        segmenter = tune(
+            examples, [kept.get(id(e.cloud)) for e in examples], base.segmenter, is_same, settings.seed, deadline
+        )
+    elif settings.preset == "paper":
         from hbim.segmentation.forest.tier_training import train_tiers
 
         segmenter = train_tiers(
@@ -74,16 +94,22 @@ def learn(labelled: Sequence[Labelled], taxonomy: Taxonomy, settings: Settings, 
         )
     else:
         from hbim.segmentation.forest.cascade import Forest
-        from hbim.segmentation.forest.training import PRESETS, train_cascade
+        from hbim.segmentation.forest.recipe import PRESETS
+        from hbim.segmentation.forest.training import train_cascade
 
         segmenter = Forest(
             (train_cascade(examples, len(class_ids), PRESETS[settings.preset], settings.seed, deadline),)
         )
-    return Model(name, segmenter, taxonomy, class_ids, asdict(settings) | {"hbim": __version__})
+    return Model("model", segmenter, taxonomy, class_ids, asdict(settings) | {"hbim": __version__})
 
 
 def cross_validate(
-    labelled: Sequence[Labelled], taxonomy: Taxonomy, settings: Settings, folds: int, deadline: Deadline
+    labelled: Sequence[Labelled],
+    taxonomy: Taxonomy,
+    settings: Settings,
+    folds: int,
+    deadline: Deadline,
+    base: Model | None = None,
 ) -> Evaluation:
     """Score each fold of octree blocks by a model that saw, and resampled, only the other folds' labels."""
     examples, class_ids = examples_of(labelled, taxonomy)
@@ -100,7 +126,7 @@ def cross_validate(
     for fold in range(folds):
         with step(f"Fold {fold + 1} of {folds}"):
             seen = [(e.cloud, id_of[np.where(of != fold, e.labels, -1)]) for e, of in zip(examples, fold_of_points)]
-            model = learn(seen, taxonomy, settings, deadline.part(1 / (folds - fold)), "fold")
+            model = learn(seen, taxonomy, settings, deadline.part(1 / (folds - fold)), base)
             untrained |= {*class_ids} - {*model.class_ids}
             for example, of_point in zip(examples, fold_of_points):
                 truth = id_of[np.where(of_point == fold, example.labels, -1)]

@@ -13,6 +13,7 @@ import numpy as np
 from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, require_file, staged_file
+from hbim.segmentation.corrections import Corrections
 from hbim.segmentation.segmenter import Lineage, Segmenter
 from hbim.taxonomy import Taxonomy
 
@@ -30,6 +31,7 @@ class Model:
     taxonomy: Taxonomy
     class_ids: tuple[int, ...]
     settings: Mapping[str, Any]
+    corrections: Corrections | None = None
 
     def save(self, path: PathLike) -> None:
         arrays: dict[str, Array] = {}
@@ -41,6 +43,8 @@ class Model:
             "settings": self.settings,
             "segmenter": self.segmenter.store(arrays),
         }
+        if self.corrections:
+            arrays |= {"corrections/keys": self.corrections.keys, "corrections/ids": self.corrections.class_ids}
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
         with staged_file(Path(path)) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
@@ -69,21 +73,32 @@ def load_model(source: PathLike | Model | None = None) -> Model:
                     f"The model {path} was saved by a later hbim (format {header['version']}). Upgrade hbim."
                 )
             taxonomy, class_ids = Taxonomy.from_data(header["taxonomy"]), tuple(header["class_ids"])
-            segmenter = _restore(header["segmenter"], arrays, lineages_of(taxonomy, class_ids))
-            return Model("starter" if is_starter else path.name, segmenter, taxonomy, class_ids, header["settings"])
+            segmenter = _restore(header["segmenter"], arrays)
+            given = (
+                Corrections(arrays["corrections/keys"], arrays["corrections/ids"])
+                if "corrections/ids" in arrays
+                else None
+            )
+            return Model(
+                "starter" if is_starter else path.name, segmenter, taxonomy, class_ids, header["settings"], given
+            )
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, TypeError, ValueError) as error:
         raise HbimError(
             f"{path} is not a whole hbim model ({error}). Name a file that `hbim train` wrote, or copy it again."
         ) from error
 
 
-def _restore(data: Mapping[str, Any], arrays: Mapping[str, Array], lineages: tuple[Lineage, ...]) -> Segmenter:
+def _restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> Segmenter:
     if data["kind"] == "cascade":
         from hbim.segmentation.forest.cascade import Forest
 
-        return Forest.restore(data, arrays, len(lineages))
+        return Forest.restore(data, arrays)
     if data["kind"] == "tiers":
         from hbim.segmentation.forest.tiers import Tiers
 
-        return Tiers.restore(data, arrays, lineages)
+        return Tiers.restore(data, arrays)
+    if data["kind"] == "tuned":
+        from hbim.segmentation.forest.tuned import Tuned
+
+        return Tuned.restore(data, arrays, _restore)
     raise ValueError(f"its kind, {data['kind']}, is unknown")

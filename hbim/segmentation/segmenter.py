@@ -22,12 +22,13 @@ class Beliefs:
     """A probability for each of the model's classes. Points that were classified together share a row.
 
     `reliability` holds how often the best class was right on unseen points, at even steps of its probability from 0
-    to 1. It is None where that was not measured.
+    to 1. It is None where that was not measured. `doubts` say how the scan differs from what the model knows.
     """
 
     probabilities: Floats
     row_of_point: Ints
     reliability: Floats | None = None
+    doubts: tuple[str, ...] = ()
 
 
 class Segmenter(Protocol):

@@ -13,7 +13,8 @@ from hbim.segmentation.deciding import decide
 from hbim.segmentation.forest import stage
 from hbim.segmentation.forest.cascade import Forest
 from hbim.segmentation.forest.growing import Deadline
-from hbim.segmentation.forest.training import Recipe, train_cascade
+from hbim.segmentation.forest.recipe import Recipe
+from hbim.segmentation.forest.training import train_cascade
 from hbim.segmentation.learning import examples_of
 from hbim.segmentation.model import Model, load_model
 from hbim.synthetic.scenes import hamlet

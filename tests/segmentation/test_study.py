@@ -75,7 +75,7 @@ def facade():
 @pytest.mark.parametrize("resampling", ["under", "enn"])
 def test_one_forest_for_each_parent_with_several_children(facade, resampling, tmp_path):
     cloud, truth, given = facade
-    learn([(cloud, given)], UNICLASS, Settings(preset="paper", resampling=resampling), NEVER, "m").save(tmp_path / "m")
+    learn([(cloud, given)], UNICLASS, Settings(preset="paper", resampling=resampling), NEVER).save(tmp_path / "m")
     model = load_model(tmp_path / "m")
     assert set(model.segmenter.stages) == {ROOT, *ids("EF_25", "EF_25_30")}
     assert [(len(stage.trees), len(stage.names)) for stage in model.segmenter.stages.values()] == [(200, 17)] * 3

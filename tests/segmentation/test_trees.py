@@ -48,8 +48,8 @@ def test_a_tree_of_one_leaf_votes():
 @pytest.mark.parametrize("field", ["roots", "feature", "leaves"])
 def test_arrays_that_would_lead_out_of_bounds_are_refused(field):
     trees = fitted(1)[2]
-    assert len(Trees.from_arrays(trees.to_arrays("t"), "t", 6, 5)) == 7
+    assert len(Trees.from_arrays(trees.to_arrays("t"), "t", 6)) == 7
     broken = getattr(trees, field).copy()
     broken[1] += 9000
     with pytest.raises(ValueError):
-        Trees.from_arrays(replace(trees, **{field: broken}).to_arrays("t"), "t", 6, 5)
+        Trees.from_arrays(replace(trees, **{field: broken}).to_arrays("t"), "t", 6)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from hbim.segmentation.forest.scene import Scene
 from hbim.segmentation.forest.stage import Stage
 from hbim.segmentation.segmenter import Beliefs
 
-_SPARSEST_GRAINS = 4  # At one point to a cell, the finest features are noise.
+_SPARSEST_GRAINS = 3.5  # Near one point to a cell, the finest features are noise.
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,17 +53,18 @@ class Forest:
     cascades: tuple[Cascade, ...]
 
     def predict(self, cloud: Cloud) -> Beliefs:
-        spacing, warn = spacing_m(cloud.xyz_m), logging.getLogger(__name__).warning
-        cascade = next((each for each in self.cascades if spacing <= 2.8 * each.grain_m), self.cascades[-1])
-        if spacing > _SPARSEST_GRAINS * cascade.grain_m:
-            warn(
-                f"The scan's points are {spacing:.2g} m apart, far sparser than the {cascade.grain_m:.2g} m that the "
-                "model works at, so its labels will be poor. Check the units, or train on a scan of like spacing."
-            )
-        missing = [name for bit, name in CHANNEL_NAMES.items() if bit & cascade.channels & ~channels_in(cloud)]
-        if missing:
-            warn(f"The scan has no {' or '.join(missing)}, so only the model's trees that do without are used.")
-        return cascade.predict(cloud)
+        spacing = spacing_m(cloud.xyz_m)
+        cascade = next(
+            (each for each in self.cascades if spacing <= _SPARSEST_GRAINS * each.grain_m), self.cascades[-1]
+        )
+        if missing := [name for bit, name in CHANNEL_NAMES.items() if bit & cascade.channels & ~channels_in(cloud)]:
+            message = f"The scan has no {' or '.join(missing)}, so only the model's trees that do without are used."
+            logging.getLogger(__name__).warning(message)
+        beliefs = cascade.predict(cloud)
+        if spacing <= _SPARSEST_GRAINS * cascade.grain_m:
+            return beliefs
+        doubt = f"This scan is far sparser than those that the model knows: its points are {spacing:.2g} m apart."
+        return replace(beliefs, doubts=(doubt,))
 
     def importances(self) -> dict[str, dict[str, float]]:
         return {name: dict(zip(stage.names, stage.importances)) for name, stage in self.cascades[0].stages.items()}
@@ -81,9 +82,9 @@ class Forest:
         return {"kind": "cascade", "cascades": cascades}
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array], classes: int) -> "Forest":
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Forest":
         def cascade(data: Mapping[str, Any]) -> Cascade:
-            stages = {name: Stage.restore(stage, arrays, classes) for name, stage in data["stages"].items()}
+            stages = {name: Stage.restore(stage, arrays) for name, stage in data["stages"].items()}
             return Cascade(data["grain_m"], data["channels"], stages, np.array(data["reliability"]))
 
         return Forest(tuple(map(cascade, data["cascades"])))

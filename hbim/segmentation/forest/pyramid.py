@@ -12,9 +12,10 @@ import numpy as np
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
 from hbim.core.threads import row_blocks, thread_map
+from hbim.geometry.density import strays
 from hbim.geometry.eigen import CENTRE, moments_by, planes_of
 from hbim.geometry.frames import Grid
-from hbim.geometry.voxels import SUM, Voxels, pool_rows, voxelise
+from hbim.geometry.voxels import HALF_SPAN, SUM, Voxels, pool_rows, voxelise
 
 LEVELS = 6
 
@@ -33,6 +34,8 @@ class Pyramid:
 
     def __init__(self, cloud: Cloud, grain_m: float, grid: Grid) -> None:
         xyz_m = grid.place(cloud.xyz_m)
+        # Strays are set aside, or one far below would be the ground for everything above it.
+        xyz_m[strays(xyz_m), 0] += grain_m * HALF_SPAN / 2
         self.cloud, self.grains = cloud, voxelise(xyz_m, grain_m)
         self.grain_xyz_m = self.grains.means(xyz_m)
         del xyz_m

@@ -89,18 +89,10 @@ class Tiers:
         }
 
     def store(self, arrays: dict[str, Array]) -> dict[str, Any]:
-        return {
-            "kind": "tiers",
-            "stages": {str(key): each.store(arrays, str(key)) for key, each in self.stages.items()},
-        }
+        stages = {str(parent): stage.store(arrays, str(parent)) for parent, stage in self.stages.items()}
+        return {"kind": "tiers", "lineages": self.lineages, "stages": stages}
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array], lineages: tuple[Lineage, ...]) -> "Tiers":
-        sizes = {
-            str(parent): len(children)
-            for tier in range(max(map(len, lineages)))
-            for parent, children in children_by_parent(lineages, tier).items()
-        }
-        return Tiers(
-            lineages, {int(key): Stage.restore(each, arrays, sizes[key]) for key, each in data["stages"].items()}
-        )
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Tiers":
+        stages = {int(parent): Stage.restore(stage, arrays) for parent, stage in data["stages"].items()}
+        return Tiers(tuple(map(tuple, data["lineages"])), stages)

@@ -6,58 +6,27 @@ from functools import partial
 
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
-from sklearn.tree import ExtraTreeClassifier
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.progress import step
-from hbim.geometry.density import sample_rows, spacing_m
+from hbim.geometry.density import sample_rows
 from hbim.segmentation.forest.cascade import Cascade
-from hbim.segmentation.forest.columns import COLOUR, GEOMETRY, Columns, channels_of, gather, names_of
-from hbim.segmentation.forest.features.appearance import channels_in
-from hbim.segmentation.forest.growing import NEVER, Deadline, Fitted, grow_stage
+from hbim.segmentation.forest.columns import Columns, gather
+from hbim.segmentation.forest.growing import NEVER, Deadline
+from hbim.segmentation.forest.recipe import Recipe
+from hbim.segmentation.forest.rows import Table, sample_by_class
 from hbim.segmentation.forest.stage import Stage
 from hbim.segmentation.forest.views import FOLDS, View, make_views
 from hbim.segmentation.segmenter import Example
-
-_FINEST_GRAIN_M = 0.025
-_BALANCE = 0.3  # A class gets rows in proportion to this power of its size.
-
-
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    """The trees of each stage (0 leaves it out), the rows that they learn from and the views that those come from.
-
-    The grain is `grain_spacings` times the scan's spacing unless `grain_m` fixes it. A split tries the share `tries`
-    of the features. `without` names families of features to leave out, to measure what they add.
-    """
-
-    first_trees: int = 24
-    context_trees: int = 40
-    border_trees: int = 16
-    rows: int = 70_000
-    views: int = 9
-    grain_spacings: float = 0.7
-    grain_m: float | None = None
-    leaf_rows: int = 2
-    tries: float = 0.15
-    without: tuple[str, ...] = ()
-
-
-PRESETS = {
-    "default": Recipe(),
-    "fast": Recipe(first_trees=16, context_trees=0, border_trees=8, rows=50_000, views=6, grain_spacings=1.2),
-}
 
 
 def train_cascade(
     examples: Sequence[Example], classes: int, recipe: Recipe, seed: int = 0, deadline: Deadline = NEVER
 ) -> Cascade:
     rng = np.random.default_rng(seed)
-    spacing = float(np.median([spacing_m(example.cloud.xyz_m) for example in examples]))
-    grain_m = recipe.grain_m or max(recipe.grain_spacings * spacing, _FINEST_GRAIN_M)
-    channels = int(np.bitwise_and.reduce([channels_in(example.cloud) for example in examples]))
+    grain_m, channels = recipe.scale_for([example.cloud for example in examples])
     views = make_views(examples, grain_m, channels, recipe.views, deadline.part(0.2), rng)
-    trainer, stages = _Trainer(views, classes, channels, recipe, rng), {}
+    trainer, stages = _Trainer(views, classes, recipe, rng), {}
     with step("Learning shapes"):
         columns = [view.scene.columns for view in views]
         stages["first"], beliefs = trainer.on_cells(columns, recipe.first_trees, deadline.part(0.2))
@@ -93,7 +62,6 @@ def _check(view: View, belief: Floats, spares: Sequence[Stage], count: int) -> F
 class _Trainer:
     views: Sequence[View]
     classes: int
-    channels: int
     recipe: Recipe
     rng: np.random.Generator
 
@@ -138,39 +106,15 @@ class _Trainer:
         )
 
     def _sample(self, labels: Sequence[Ints], share: float = 1.0) -> list[Ints]:
-        """Rows of each view, with rare classes favoured."""
-        counts = np.sum([np.bincount(each + 1, minlength=self.classes + 1) for each in labels], axis=0)[1:]
-        wanted = counts**_BALANCE
-        chance = np.append(share * self.recipe.rows * wanted / max(wanted.sum(), 1) / np.maximum(counts, 1), 0)
-        return [np.flatnonzero(self.rng.random(len(each), np.float32) < chance[each]) for each in labels]
+        return sample_by_class(labels, self.classes, round(share * self.recipe.rows), self.rng)
 
     def _grow(
         self, layout: Sequence[Columns], matrix: Floats, labels: Ints, folds: Ints, trees: int, deadline: Deadline
     ) -> tuple[Stage, list[Stage]]:
         """A stage from all rows, and a smaller spare without each fold."""
-        names, needs, recipe = names_of(layout), channels_of(layout), self.recipe
-        is_wanted = np.array([name.partition(".")[0] not in recipe.without for name in names])
-        # Every fourth tree does without appearance, and is what a scan that lacks it is left with.
-        pattern = (self.channels, GEOMETRY, self.channels, self.channels & COLOUR or self.channels)
-        subsets = {each: np.flatnonzero(is_wanted & (needs & ~each == 0)) for each in pattern}
-        tables = {each: np.asfortranarray(matrix[:, subset]) for each, subset in subsets.items()}
-
-        def fit(weights: Floats, seed: int, number: int) -> Fitted:
-            each = pattern[number % len(pattern)]
-            tree = ExtraTreeClassifier(
-                max_features=recipe.tries, min_samples_leaf=recipe.leaf_rows, random_state=seed + number
-            )
-            tree.fit(tables[each], labels, sample_weight=weights, check_input=False)
-            return tree, subsets[each], tree.classes_
-
-        def stage(weights: Floats, count: int, deadline: Deadline) -> Stage:
-            return grow_stage(
-                names, self.classes, partial(fit, weights, int(self.rng.integers(1 << 30))), count, deadline
-            )
-
-        spares = []
+        table, spares = Table(layout, matrix, labels, self.classes, self.recipe), []
         for fold in range(FOLDS):
             # A class that lies in this fold alone stays in: unlearnt, it would teach the next stage to ignore it.
             is_used = (folds != fold) | ~np.isin(labels, labels[folds != fold])
-            spares.append(stage(is_used * 1.0, max(trees // 4, 4), deadline.part(0.15)))
-        return stage(np.ones(len(labels)), trees, deadline), spares
+            spares.append(table.grow(is_used * 1.0, max(trees // 4, 4), self.rng, deadline.part(0.15)))
+        return table.grow(np.ones(len(labels)), trees, self.rng, deadline), spares

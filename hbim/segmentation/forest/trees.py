@@ -63,7 +63,7 @@ class Trees:
         return {f"{prefix}/{field.name}": getattr(self, field.name) for field in fields(self)}
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, Array], prefix: str, columns: int, classes: int) -> "Trees":
+    def from_arrays(arrays: Mapping[str, Array], prefix: str, columns: int) -> "Trees":
         """Raises ValueError unless every walk stays inside the arrays, since the kernel checks no bounds."""
         trees = Trees(**{field.name: arrays[f"{prefix}/{field.name}"] for field in fields(Trees)})
         open_ends = np.cumsum(np.where(trees.feature < 0, -1, 1)) + np.repeat(
@@ -75,7 +75,6 @@ class Trees:
             and np.array_equal(np.flatnonzero(open_ends < 0) + 1, trees.roots[1:])
             and trees.feature.max() < columns
             and 0 <= trees.leaves.min() <= trees.leaves.max() < len(trees.votes)
-            and trees.votes.shape[1] == classes
         )
         if not is_whole or (len(trees.threshold), len(trees.leaves)) != (splits, len(trees.feature) - splits):
             raise ValueError("its trees are inconsistent")

@@ -71,7 +71,12 @@ def _labelled(scene: Scene, labels: Ints, folds: Ints) -> View:
     grain_labels, cell_folds = np.full(len(pyramid.grains), -1, np.int16), np.empty(len(pyramid), np.int8)
     grain_labels[pyramid.grains.of_member[is_labelled]] = labels[is_labelled]
     cell_folds[pyramid.cell_of_grain] = folds[pyramid.grains.first]
+    return View(scene, grain_labels, commonest(pyramid.cell_of_grain, grain_labels, len(pyramid)), cell_folds)
+
+
+def commonest(cell: Ints, labels: Ints, cells: int) -> Ints:
+    """The commonest label among each cell's members, however few have one; -1 where none has."""
     width = int(labels.max()) + 2
-    counts = np.bincount(pyramid.cell_of_grain * np.int64(width) + grain_labels + 1, minlength=len(pyramid) * width)
-    counts[::width] = 0  # A cell takes the commonest of its labels, however few.
-    return View(scene, grain_labels, counts.reshape(-1, width).argmax(axis=1) - 1, cell_folds)
+    counts = np.bincount(cell * np.int64(width) + labels + 1, minlength=cells * width)
+    counts[::width] = 0
+    return counts.reshape(-1, width).argmax(axis=1) - 1
