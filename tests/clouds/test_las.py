@@ -110,6 +110,14 @@ def test_far_strays_cost_the_survey_no_precision(tmp_path, caplog):
     assert "2 strays" in caplog.text
 
 
+def test_an_extra_field_with_no_name(tmp_path):
+    data = samples.las(tmp_path / "a.las", XYZ, label=IDS).read_bytes()
+    (tmp_path / "a.las").write_bytes(data.replace(b"label", bytes(5), 1))
+    write_scan(read_scan(tmp_path / "a.las"), tmp_path / "b.laz", {"class_id": IDS})
+    scan = read_scan(tmp_path / "b.laz")
+    assert np.array_equal(scan.field(scan.field_names[-2]), IDS)
+
+
 def test_laz_from_before_chunks(tmp_path):
     data = bytearray(samples.las(tmp_path / "a.laz", XYZ, 1, "1.2").read_bytes())
     start = int.from_bytes(data[96:100], "little")

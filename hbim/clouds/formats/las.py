@@ -83,6 +83,10 @@ def _header(file: BinaryIO, path: Path) -> laspy.LasHeader:
         raise damaged(path, "it ends before the records that follow its points")
     file.seek(0)
     header = laspy.LasHeader.read_from(file, read_evlrs=True)
+    dimensions = header.point_format.dimensions
+    for number, dimension in enumerate(dimensions):
+        if not dimension.name:  # laspy cannot give the values of an extra field with no name.
+            dimensions[number] = dimension._replace(name=f"field_{number}")
     header.point_count = header.point_count or struct.unpack_from("<I", start, 107)[0]  # Some fill only the old count.
     return header
 
