@@ -11,14 +11,14 @@ from hbim.core.cloud import Cloud, Frame
 from hbim.core.ids import global_id
 from hbim.core.progress import step
 from hbim.core.shapes import Extrusion, Mesh
-from hbim.core.site import Building, Dimension, Element, Site, Space, Storey, Survey
+from hbim.core.site import Building, Element, Site, Space, Storey, Survey
 from hbim.geometry.outlines import extruded
 from hbim.geometry.rasters import bounds_m
 from hbim.geometry.solids import fused, mesh_of, volume_m3
 from hbim.reconstruction.brief import Brief
 from hbim.reconstruction.components import share_components
 from hbim.reconstruction.correcting import corrected
-from hbim.reconstruction.drafts import UP, Draft, placed
+from hbim.reconstruction.drafts import UP, Draft, assumed, placed
 from hbim.reconstruction.evidence import Kind, gather
 from hbim.reconstruction.fitting import fit_all
 from hbim.reconstruction.levels import Block, find_blocks
@@ -137,7 +137,7 @@ def _meshes(drafts: list[Draft]) -> list[Mesh]:
 
 def _buildings(blocks: list[Block], namer: _Namer) -> tuple[tuple[Building, ...], dict[int, str], dict[int, list[str]]]:
     """The spatial structure, and by each draft's row its storey and its rooms."""
-    buildings, storey_of, spaces_of = [], {}, defaultdict(list)
+    buildings, storey_of, spaces_of = [], dict[int, str](), defaultdict(list)
     for number, block in enumerate(blocks, 1):
         centre_m, storeys = np.array(block.plan.envelope.centroid.coords[0]), []
         for floor, level in enumerate(block.levels):
@@ -171,13 +171,16 @@ def _element(
 ) -> Element:
     dimensions, host = dict(draft.dimensions), ids.get(draft.host) if draft.host else None
     if draft.kind.shape not in ("surface", "plant", "door", "window"):
-        dimensions["volume_m3"] = Dimension(
-            round(volume_m3(mesh), 3), all(size.measured for size in dimensions.values())
+        # A mesh drawn about the points has no measured thickness, and so no measured volume.
+        is_solid = "thickness_m" in dimensions or not isinstance(draft.shapes[0], Mesh) or draft.kind.shape == "mass"
+        dimensions["volume_m3"] = assumed(
+            volume_m3(mesh), is_solid and all(size.measured for size in dimensions.values())
         )
     return Element(
-        ids[draft], name, draft.kind.concept_id, draft.kind.class_id, tuple(draft.shapes), survey, storey, tuple(spaces),
-        host, draft.opening if host else None, draft.axis_m, draft.component, draft.placement, draft.is_external,
-        dimensions, draft.attributes,
+        global_id=ids[draft], name=name, concept_id=draft.kind.concept_id, class_id=draft.kind.class_id,
+        shapes=tuple(draft.shapes), survey=survey, storey=storey, spaces=tuple(spaces), host=host,
+        opening=draft.opening if host else None, axis_m=draft.axis_m, component=draft.component,
+        placement=draft.placement, is_external=draft.is_external, dimensions=dimensions, attributes=draft.attributes,
     )  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Draft:
     component: str | None = None
 
 
-def measured(**values: float) -> dict[str, Dimension]:
+def measured(**values: SupportsFloat) -> dict[str, Dimension]:
     """Dimensions that the scan showed."""
     return {name: Dimension(round(float(value), 3)) for name, value in values.items()}
 
@@ -75,7 +76,7 @@ def placed(origin_m: Floats, z_axis: Floats, x_hint: Iterable[float] = (1.0, 0.0
 
 def fits(offsets_m: Floats, kind: Kind) -> bool:
     """Whether enough of the points are within the tolerance."""
-    return np.count_nonzero(np.abs(offsets_m) <= kind.tolerance_m) >= WITHIN_SHARE * len(offsets_m)
+    return bool(np.count_nonzero(np.abs(offsets_m) <= kind.tolerance_m) >= WITHIN_SHARE * len(offsets_m))
 
 
 def is_near(shapes: list[Shape], xyz_m: Floats, kind: Kind) -> Mask:

@@ -37,8 +37,12 @@ def drape(evidence: Evidence, kind: Kind, samples: Ints, usual_m: float, is_unde
     if is_measured:
         gaps_m = np.column_stack([lower_m[:, :2], raster.between(top_m, lower_m) - lower_m[:, 2]])
         thickness_m = np.clip(raster.heights_m(gaps_m, 5), 0.03, _LAYER_M)
-    surfaces_m = (sign * (top_m - thickness_m), sign * top_m)[:: int(sign)]
-    draft = Draft(kind, sheet_over(raster, plan, *surfaces_m, 0.6 * kind.tolerance_m), samples=samples[is_mine])
+    bottom_m = -top_m if is_underside else top_m - thickness_m
+    draft = Draft(
+        kind,
+        sheet_over(raster, plan, bottom_m, bottom_m + thickness_m, 0.6 * kind.tolerance_m),
+        samples=samples[is_mine],
+    )
     draft.dimensions = {"thickness_m": assumed(np.median(thickness_m[plan]), is_measured)}
     draft.dimensions |= measured(area_m2=surface_area_m2(raster, plan, top_m))
     drafts = [draft] if draft.shapes else []
@@ -74,6 +78,8 @@ def sheet_over(
     for polygon in without_slivers(outline_of(raster, plan), 0.5 * raster.cell_m, 8 * raster.cell_m**2):
         uv_m, faces = triangulated(polygon, raster, (upper_m,), error_m, finest)
         if len(faces):
-            sides_m = (np.column_stack([uv_m, raster.between(heights_m, uv_m)]) for heights_m in (lower_m, upper_m))
-            meshes.append(between(*sides_m, faces))
+            under_m, over_m = (
+                np.column_stack([uv_m, raster.between(heights_m, uv_m)]) for heights_m in (lower_m, upper_m)
+            )
+            meshes.append(between(under_m, over_m, faces))
     return meshes

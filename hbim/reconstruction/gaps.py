@@ -117,7 +117,7 @@ def _signs(evidence: Evidence, view: View) -> _Signs:
 
 
 def _share(mask: Mask, of: Mask) -> float:
-    return np.count_nonzero(mask & of) / max(np.count_nonzero(of), 1)
+    return int(np.count_nonzero(mask & of)) / max(int(np.count_nonzero(of)), 1)
 
 
 def _is_open(
@@ -171,7 +171,7 @@ def _under(face: Mask, glimpsed: Mask) -> Mask:
 
 def _in_corner(seen: Mask) -> Mask:
     """The cells that have some of the face both in their row and in their column."""
-    return seen.any(axis=1)[:, None] & seen.any(axis=0)
+    return np.outer(seen.any(axis=1), seen.any(axis=0))
 
 
 def _is_framed(seen: Mask, wide: tuple[slice, slice]) -> bool:
@@ -182,9 +182,9 @@ def _is_framed(seen: Mask, wide: tuple[slice, slice]) -> bool:
 
 def _has_jambs(jambs: Mask, gap: Mask) -> bool:
     """Whether reveals or a frame run up both sides of the gap."""
-    columns, rows = np.flatnonzero(gap.any(axis=1)), gap.any(axis=0)
+    columns, rows = np.flatnonzero(gap.any(axis=1)), gap.max(axis=0)
     sides = jambs[: columns[0] + 1], jambs[columns[-1] :]
-    return all(_share(side.any(axis=0), rows) > 0.3 for side in sides)
+    return all(_share(side.max(axis=0), rows) > 0.3 for side in sides)
 
 
 def _is_shadow(evidence: Evidence, view: View, wide: tuple[slice, slice], gap: Mask, is_shaped: bool) -> bool:

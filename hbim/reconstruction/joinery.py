@@ -12,8 +12,8 @@ from hbim.geometry.rasters import Raster, closed, without_holes
 from hbim.geometry.solids import mesh_of, to_site, volume_m3
 from hbim.reconstruction.drafts import Draft, assumed, measured, vector
 from hbim.reconstruction.evidence import Evidence, Kind
+from hbim.reconstruction.hosting import Opening, is_in_wall
 from hbim.reconstruction.objects import upright_box
-from hbim.reconstruction.openings import Opening, is_in_wall
 
 _FRAME_M, _LEAF_M, _GLASS_M = 0.06, 0.04, 0.01
 _OVERCUT_M = 0.2  # A void reaches past the wall's faces and edges, so that the cut leaves no skin.

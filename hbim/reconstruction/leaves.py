@@ -33,10 +33,11 @@ def drafts_of(plates: list[Plate]) -> list[tuple[Plate, Draft]]:
     for plate in plates:
         families.setdefault(plate.root, []).append(plate)
     drafts = []
-    for head, family in families.items():
+    for family in families.values():
         pieces = [piece for plate in family for piece in _pieces(plate)]
         if not pieces:
             continue
+        head = pieces[0].plate
         offsets_m = np.concatenate([plate.front_m[:, 2] for plate in family] + [piece.offsets_m for piece in pieces])
         shapes = _parametric(pieces) if fits(offsets_m, head.face.kind) else _faceted(pieces)
         draft = Draft(head.face.kind, shapes, samples=np.concatenate([plate.samples for plate in family]))
@@ -100,7 +101,7 @@ def _faceted(pieces: list[_Piece]) -> list[Shape]:
     for piece in pieces:
         plate, tolerance_m = piece.plate, piece.plate.face.kind.tolerance_m
         if max(np.abs(plate.front_m[:, 2]).max(), np.abs(piece.offsets_m).max(initial=0)) < tolerance_m:
-            meshes += [sound(mesh_of([shape])) for shape in _extrusions(piece, piece.back[:2].any())]
+            meshes += [sound(mesh_of([shape])) for shape in _extrusions(piece, bool(piece.back[:2].any()))]
             continue
         raster, back_m = plate.raster, piece.leaf.back_m
         near_m = raster.heights_m(plate.front_m)
@@ -112,6 +113,8 @@ def _faceted(pieces: list[_Piece]) -> list[Shape]:
                 behind_m = np.maximum(
                     raster.between(far_m, uv_m) + uv_m @ piece.back[:2] + piece.back[2], front_m + _THINNEST_M
                 )
-                sides_m = (to_site(plate.placement, np.column_stack([uv_m, w_m])) for w_m in (front_m, behind_m))
-                meshes.append(between(*sides_m, faces))
+                first_m, second_m = (
+                    to_site(plate.placement, np.column_stack([uv_m, w_m])) for w_m in (front_m, behind_m)
+                )
+                meshes.append(between(first_m, second_m, faces))
     return list(meshes)

@@ -99,7 +99,7 @@ def upright_box(xyz_m: Floats, least_m: float = 0.02) -> Extrusion:
 
 
 def _is_box(box: Extrusion, sizes_m: Floats, xyz_m: Floats, kind: Kind) -> bool:
-    """The points must lie on the box, closely for a small one, and cover one of its broad sides, as a table does not."""
+    """The points must lie on the box, closely for a small one, and cover one of its sides, as a table does not."""
     local_m = to_local(box.placement, xyz_m) - (*box.outline_m[0], 0.0)
     inset_m = np.minimum(local_m, sizes_m - local_m)
     strictness = max(kind.tolerance_m / (0.06 * np.median(sizes_m)), 1.0)

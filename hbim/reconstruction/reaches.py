@@ -19,7 +19,7 @@ _STRAIGHT_SHARE = 0.97  # More than an element needs, which leaves some for its 
 def in_reaches(evidence: Evidence, region: Ints) -> tuple[Ints, Ints, dict[int, list[Floats]]]:
     """The regions with such walls cut at upright joints, each new region's old one, and the old ones' joints."""
     planes, region = planes_by_region(evidence, region), region.copy()
-    whole, joints_m = list(range(len(planes))), {}
+    whole, joints_m = list(range(len(planes))), dict[int, list[Floats]]()
     for index, (samples, kind) in enumerate(zip(rows_by(region), kinds_by_region(evidence, region))):
         plane, tolerance_m = planes[index], evidence.kinds[kind].tolerance_m
         is_wall = evidence.kinds[kind].shape == "wall" and abs(plane[NORMAL][2]) < 0.5

@@ -79,7 +79,7 @@ def find_rooms(
 
 
 def _headroom_m(evidence: Evidence, plan: shapely.Polygon, floor_m: float) -> float | None:
-    """The usual height of what covers the plan or, for a room scanned without its ceiling, of the walls all round it."""
+    """The usual height of what covers the plan or, if its ceiling was not scanned, of the walls all round it."""
     west_m, south_m, east_m, north_m = plan.bounds
     box_m = np.array([(west_m - 0.3, south_m - 0.3, floor_m + _CUT_M), (east_m + 0.3, north_m + 0.3, floor_m + 40)])
     rows, xyz_m = evidence.lattice.within(np.zeros(3), np.eye(3), *box_m)

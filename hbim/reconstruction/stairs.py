@@ -62,7 +62,7 @@ def _stair(evidence: Evidence, cluster: Cluster) -> Draft:
 
 
 def _block(tread: _Tread, xyz_m: Floats, riser_m: float) -> Shape:
-    """An open tread is a board. Any other goes down as far as the stair was seen beside it, and a few steps to their foot."""
+    """An open tread is a board. Any other goes down as far as the stair was seen beside it, or to its foot."""
     beside_m = xyz_m[shapely.contains_xy(offset(tread.plan, 0.04), *xyz_m[:, :2].T), 2]
     foot_m = (
         xyz_m[:, 2].min()

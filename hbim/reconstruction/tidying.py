@@ -149,6 +149,6 @@ def _without_specks(evidence: Evidence, kind: Ints) -> Ints:
     on_wall = (
         np.bincount(number, (is_other & evidence.having("wall", "plant")[kind[near]]).any(axis=1)) / counts[patches]
     )
-    is_changed = votes.any(axis=1)[number] & (is_speck[doubted] | (on_wall > _VENEER_SHARE)[number])
+    is_changed = (votes.sum(axis=1) > 0)[number] & (is_speck[doubted] | (on_wall > _VENEER_SHARE)[number])
     kind[doubted[is_changed]] = votes.argmax(axis=1)[number[is_changed]]
     return kind
