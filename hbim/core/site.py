@@ -6,7 +6,7 @@ from typing import Any
 
 from hbim.core.arrays import Floats
 from hbim.core.cloud import Frame
-from hbim.core.shapes import Extrusion, Placement, Shape
+from hbim.core.shapes import Extrusion, Mesh, Placement, Shape
 
 Value = str | float | int | bool
 
@@ -84,11 +84,57 @@ class Storey:
 
 @dataclass(frozen=True, slots=True)
 class Building:
-    """Storeys from the lowest up."""
+    """Storeys from the lowest up.
+
+    In a settlement the name is its code, and it has a footprint (the outer ring, then any yards), the solid `masses`
+    that its walls and roofs enclose, `facts` such as `type` and `height_m`, and the GlobalIds of its `neighbours`.
+    """
 
     global_id: str
     name: str
     storeys: tuple[Storey, ...]
+    footprint_m: tuple[Floats, ...] = ()
+    masses: tuple[Shape, ...] = ()
+    facts: Mapping[str, Value] = field(default_factory=dict)
+    neighbours: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A stretch of path, with the GlobalId and the name of its element.
+
+    `lines_m` are its (n, 3) centre lines: one, in the direction of its gradient, or one for each arm of an
+    intersection or a square. Sections that meet share the end of a line, and list each other in `joins`.
+    `beside` are the buildings that line or span it.
+    """
+
+    global_id: str
+    name: str
+    outline_m: tuple[Floats, ...]
+    lines_m: tuple[Floats, ...]
+    facts: Mapping[str, Value] = field(default_factory=dict)
+    joins: tuple[str, ...] = ()
+    beside: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    """A scenic spot from the user, with the GlobalIds of the building and the section that it belongs to."""
+
+    global_id: str
+    name: str
+    position_m: tuple[float, float]
+    places: tuple[str, ...] = ()
+    facts: Mapping[str, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    """What a village has besides buildings. `terrain` is an open surface, unlike other meshes."""
+
+    terrain: Mesh
+    sections: tuple[Section, ...] = ()
+    spots: tuple[Spot, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,3 +166,4 @@ class Site:
     unmodelled_points: Mapping[int, int] = field(default_factory=dict)
     provenance: Provenance = Provenance()
     notes: tuple[str, ...] = ()
+    settlement: Settlement | None = None
