@@ -195,7 +195,7 @@ def _is_plausible(evidence: Evidence, part: Opening) -> bool:
     spots_m = part.profile.low_m + sizes_m * (np.indices((6, 6)).reshape(2, -1).T + 0.6) / 6.2
     walled = plate.raster.at(plate.seen, spots_m).mean()
     return bool(
-        walled < 0.5 and sizes_m.min() > 0.35 and sizes_m.max() < 5.5 if evidence.is_predicted else walled < 0.85
+        walled < 0.62 and sizes_m.min() > 0.35 and sizes_m.max() < 5.5 if evidence.is_predicted else walled < 0.85
     )
 
 
