@@ -25,7 +25,7 @@ def label_lines(labels: "Labels") -> Iterator[str]:
 
 
 def run_lines(run: "Run") -> Iterator[str]:
-    from hbim.pipeline.running import OUTPUTS
+    from hbim.pipeline.running import LAYERS, OUTPUTS
 
     elements, site = Counter(element.class_id for element in run.site.elements), run.site
     rows = [
@@ -38,7 +38,11 @@ def run_lines(run: "Run") -> Iterator[str]:
         for i, n in sorted(site.points.items())
     ]
     yield from _table(("class", "points", "modelled", "elements"), rows)
-    yield f"\n{len(site.elements):,} elements. Open {run.folder / 'report.html'}. Beside it: {', '.join(OUTPUTS[:-1])}."
+    if site.settlement:
+        yield f"\nModelled as a settlement of {len(site.buildings):,} buildings and {len(site.settlement.sections):,} path sections."
+        yield "Use --kind building for walls, floors and openings throughout, or --detail CODE for some buildings."
+    beside = ", ".join([*OUTPUTS[:-1], *(LAYERS if site.settlement else ())])
+    yield f"\n{len(site.elements):,} elements. Open {run.folder / 'report.html'}. Beside it: {beside}."
 
 
 def evaluation_lines(evaluation: "Evaluation") -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hbim.core.arrays import Floats, Mask
+from hbim.core.arrays import Array, Floats, Mask
 from hbim.geometry.voxels import morton_keys
 
 _POINTS_PER_VOXEL = 8
@@ -10,7 +10,7 @@ _STRAY_SHARE = 0.005
 _STRAY_MARGIN_M = 100.0
 
 
-def sample_rows(values: Floats, count: int) -> Floats:
+def sample_rows(values: Array, count: int) -> Array:
     """About `count` rows, always the same ones, chosen at random so that scan lines leave no pattern."""
     if len(values) <= count:
         return values

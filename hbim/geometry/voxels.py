@@ -129,7 +129,7 @@ def _table(values: Array, rows: int) -> Floats:
     """Values as the kernels take them; float64 stays and all else becomes float32."""
     if len(values) != rows:
         raise ValueError(f"Need {rows} rows of values; got {len(values)}.")
-    table = np.ascontiguousarray(values, np.float64 if values.dtype == np.float64 else np.float32)
+    table: Array = np.ascontiguousarray(values, np.float64 if values.dtype == np.float64 else np.float32)
     return table[:, None] if table.ndim == 1 else table
 
 

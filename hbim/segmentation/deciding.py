@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbim.core.arrays import Floats, Ints
+from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.threads import row_blocks, thread_map
 from hbim.geometry.density import sample_rows
 from hbim.segmentation.model import Model
@@ -71,10 +71,9 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
     if taxonomy != model.taxonomy:
         counts = np.bincount(best, np.bincount(beliefs.row_of_point, minlength=rows), len(answers)).astype(int).tolist()
         warn_of_losses([pair for pair in zip(answers, counts) if pair[1]], model.taxonomy, taxonomy)
-    class_ids, concept_ids, confidence = thread_map(
-        lambda table: table[beliefs.row_of_point], (class_ids, concept_ids, confidence)
-    )
-    return Labels(taxonomy, class_ids, concept_ids, confidence, beliefs.doubts + _unfamiliarity(beliefs))
+    tables: list[Array] = [class_ids, concept_ids, confidence]
+    by_point = thread_map(lambda table: table[beliefs.row_of_point], tables)
+    return Labels(taxonomy, by_point[0], by_point[1], by_point[2], beliefs.doubts + _unfamiliarity(beliefs))
 
 
 def _unfamiliarity(beliefs: Beliefs) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ _FINEST_BLOCK_M = 0.25
 def octree_blocks(xyz_m: Floats, labels: Ints, fewest: int) -> Ints:
     """Each point's block: the largest octree nodes of which at least `fewest` hold labelled points."""
     level = voxelise(xyz_m, _FINEST_BLOCK_M)
-    of_point, block = level.of_member, np.arange(len(level))
+    of_point = level.of_member
+    block: Ints = np.arange(len(level))
     labelled = np.flatnonzero(np.bincount(of_point[labels >= 0]))
     # Eight nodes meet at the origin at every size, so never ask for fewer than nine.
     while len(np.unique(level.coarser.of_member[block[labelled]])) >= max(fewest, 9):

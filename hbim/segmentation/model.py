@@ -62,8 +62,8 @@ def load_model(source: PathLike | Model | None = None) -> Model:
     path = STARTER if source is None or is_starter else Path(source)
     require_file(path, "model")
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            if sum(member.file_size for member in arrays.zip.infolist()) > _LARGEST_BYTES:
+        with zipfile.ZipFile(path) as archive, np.load(path) as arrays:
+            if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
                 raise HbimError(f"The model {path} unpacks to more than 4 GB, which no hbim model does.")
             header = json.loads(arrays["header"].tobytes())
             if header["format"] != FORMAT:

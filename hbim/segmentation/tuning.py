@@ -94,7 +94,7 @@ def tune(
     sure = [np.where((own < 0) & (p.max(axis=1) > _SURE), guess, -1) for own, p, guess in zip(given, priors, guessed)]
 
     def rows_of(labels: Sequence[Ints], count: int) -> tuple[Floats, Ints, Ints]:
-        rows = sample_by_class(labels, classes, count, rng)
+        rows = sample_by_class(labels, classes, count, _RECIPE.balance, rng)
         matrix = np.vstack([gather(opinion.columns, cells) for opinion, cells in zip(opinions, rows)])
         own, guess = (np.concatenate([each[cells] for each, cells in zip(kind, rows)]) for kind in (labels, guessed))
         return matrix, own, guess

@@ -37,7 +37,7 @@ def finish(rng: np.random.Generator, *materials: str) -> Finish:
     """A random finish of one of `materials`."""
     material = materials[rng.integers(len(materials))]
     colours, mottle, relief_m = _MATERIALS[material]
-    rgb = colours[rng.integers(len(colours))] * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, 3))
+    rgb = np.array(colours[rng.integers(len(colours))]) * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, 3))
     is_leafy = material == "leaves"
     return Finish(
         rgb,

@@ -21,6 +21,7 @@ class Style:
     has_interior: bool
     is_glass_seen: bool
     most_storeys: int
+    widths_m: Range = (4.5, 10)
 
 
 class House:
@@ -131,10 +132,8 @@ class House:
                 well = Manifold()
                 with sketch.at(0, 0, z_m):
                     for _ in range(2):
-                        sketch.station(
-                            *(sketch.between(low + 0.7, high - 0.7) for low, high in (x_m, y_m)),
-                            sketch.between(1.2, 1.9),
-                        )
+                        x, y = (sketch.between(low + 0.7, high - 0.7) for low, high in (x_m, y_m))
+                        sketch.station(x, y, sketch.between(1.2, 1.9))
                     if not has_stair and x_m[1] - x_m[0] > 3.6 and y_m[1] - y_m[0] > 2.2:
                         has_stair, well = True, self._stair(x_m, y_m)
                     else:

@@ -114,7 +114,9 @@ class _Sightlines:
     ) -> None:
         self.xyz_m, self.normals, self.blockers, self.rng = xyz_m, normals, blockers, rng
         self.blocks = voxelise(xyz_m, 12 * spacing_m)
-        self.groups = 27 * self.blocks.of_member + (np.rint(normals) @ np.float32([9, 3, 1]) + 13).astype(np.int32)
+        self.groups = 27 * self.blocks.of_member + (np.rint(normals) @ np.array([9, 3, 1], np.float32) + 13).astype(
+            np.int32
+        )
         self.is_seen = np.zeros(len(xyz_m), bool)
 
     def from_air(self, instruments: Instruments) -> None:

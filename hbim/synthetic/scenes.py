@@ -13,6 +13,8 @@ from hbim.synthetic.houses import House, Style, hall
 from hbim.synthetic.scanning import GeneratedScan, Instruments, scan
 from hbim.synthetic.sketch import Sketch, box
 
+_SHELL = Style(is_masonry=True, has_interior=False, is_glass_seen=True, most_storeys=2)
+
 
 def buildings(seed: int, spacing_m: float = 0.04) -> GeneratedScan:
     """One or two masonry, timber or modern buildings with their rooms and grounds, from tripods and a drone."""
@@ -49,43 +51,40 @@ def _build(sketch: Sketch, count: int, spacing_m: float) -> tuple[Terrain, Instr
 def hamlet(seed: int, spacing_m: float = 0.06) -> GeneratedScan:
     """Houses on a hillside, photographed from a drone."""
     sketch = Sketch(seed)
-    area = _settle(
-        sketch, side_m=38, rows=3, steepness=sketch.pick(0.03, 0.15, 0.25, 0.35), most_storeys=2, tallest_m=10
-    )
+    terrain = Terrain(sketch, sketch.pick(0.03, 0.15, 0.25, 0.35))
+    area = _settle(sketch, terrain, [_SHELL] * 3, side_m=38, tallest_m=10)
     return scan(sketch, area, Instruments(spacing_m, sketch.pick(0.004, 0.012), 6, 55, 0, sketch.between(0.8, 2)))
 
 
 def town(seed: int, spacing_m: float = 0.35) -> GeneratedScan:
-    """Streets of row houses and trees, scanned from an aircraft."""
+    """Large buildings, row houses, sheds and trees, scanned from an aircraft."""
     sketch = Sketch(seed)
-    area = _settle(
-        sketch,
-        side_m=110,
-        rows=sketch.pick(15, 60, 200),
-        steepness=sketch.pick(0.0, 0.005, 0.03, 0.12),
-        most_storeys=4,
-        tallest_m=20,
+    terrain = Terrain(sketch, sketch.pick(0.0, 0.003, 0.01, 0.03, 0.12))
+    large, houses, sheds = (
+        replace(_SHELL, most_storeys=storeys, widths_m=widths_m)
+        for storeys, widths_m in ((4, (10, 22)), (4, (4.5, 10)), (1, (2.5, 5)))
     )
+    styles = [large] * sketch.pick(0, 2, 5) + [houses] * sketch.pick(15, 60, 200) + [sheds] * sketch.pick(10, 60, 150)
+    area = _settle(sketch, terrain, styles, side_m=110, tallest_m=20)
     # An aircraft's pulses go deep into foliage.
     sketch.parts = [
         replace(part, finish=replace(part.finish, fuzz_m=3 * part.finish.fuzz_m + 0.2, is_opaque=False))
-        if part.finish.fuzz_m and sketch.chance(0.8)
+        if part.concept == "vegetation" and part.finish.fuzz_m and sketch.chance(0.8)
         else part
         for part in sketch.parts
     ]
-    return scan(sketch, area, Instruments(spacing_m, sketch.between(0.01, 0.03), 2, sketch.between(8, 30), 0, 1))
+    return scan(sketch, area, Instruments(spacing_m, sketch.between(0.01, 0.03), 2, sketch.between(5, 25), 0, 1))
 
 
-def _settle(
-    sketch: Sketch, side_m: float, rows: int, steepness: float, most_storeys: int, tallest_m: float
-) -> shapely.Polygon:
-    style = Style(is_masonry=True, has_interior=False, is_glass_seen=True, most_storeys=most_storeys)
-    terrain = Terrain(sketch, steepness)
-    for _ in range(rows):
+def _settle(sketch: Sketch, terrain: Terrain, styles: list[Style], side_m: float, tallest_m: float) -> shapely.Polygon:
+    """Try a row of each style at a random place, and return the area to scan."""
+    for style in styles:
         corner_m = (sketch.between(0.15, 0.85) * side_m, sketch.between(0.15, 0.85) * side_m)
         turn_deg = sketch.pick(0, 90, 180, 270) + sketch.pick(0, 0, sketch.between(-45, 45))
-        _terrace(sketch, terrain, style, corner_m, turn_deg, sketch.pick(1, 2, most_storeys * 2 - 1), has_yard=False)
-    area = shapely.union_all([shapely.box(0, 0, side_m, side_m), *(plot.footprint.buffer(3) for plot in terrain.plots)])
+        count = sketch.pick(1, 2, 2 * style.most_storeys - 1 if style.widths_m[0] < 10 else 1)
+        _terrace(sketch, terrain, style, corner_m, turn_deg, count, has_yard=False)
+    plots = (plot.footprint.buffer(3) for plot in terrain.plots)
+    area = shapely.union_all([shapely.box(0, 0, side_m, side_m), *plots])
     _landscape(sketch, terrain, area, side_m / 100, sketch.between(0.002, 0.025), tallest_m)
     return area
 
@@ -102,8 +101,8 @@ def _terrace(
     """Buildings side by side, for as long as the land is free."""
     along_m, earlier = 0.0, list(terrain.plots)
     for _ in range(count):
-        width_m = sketch.between(4.5, 10)
-        length_m, is_gable_on = width_m + sketch.between(0, 7), sketch.chance(0.3)
+        width_m = sketch.between(*style.widths_m)
+        length_m, is_gable_on = width_m + sketch.between(0, 0.7 * style.widths_m[1]), sketch.chance(0.3)
         along_m += width_m if is_gable_on else length_m
         with (
             sketch.at(*corner_m, 0, turn_deg),
@@ -116,7 +115,7 @@ def _terrace(
             level_m = float(terrain.natural_m(outline_m[:, :2]).mean())
             terrain.plots.append(Plot(footprint, level_m))
             with sketch.at(0, 0, level_m + sketch.between(0.03, 0.25)):
-                if sketch.chance(0.12):
+                if sketch.chance(0.12) and width_m > 4.5:
                     hall(sketch, length_m, width_m)
                 else:
                     House(sketch, style, length_m, width_m).draw()

@@ -47,7 +47,8 @@ class Pyramid:
         self.own_planes = planes_of(moments)
         self.centres_m = np.ascontiguousarray(self.own_planes[:, CENTRE])
         self.levels: list[Level] = []
-        voxels, of_cell = self.cells, np.arange(len(self.cells), dtype=np.int32)
+        voxels = self.cells
+        of_cell: Ints = np.arange(len(self.cells), dtype=np.int32)
         for _ in range(LEVELS):
             self.levels.append(Level(voxels, of_cell, planes_of(voxels.pool(moments))))
             voxels = voxels.coarser
@@ -80,7 +81,8 @@ class Pyramid:
 
     def block_means(self, cell_values: Floats, levels: tuple[int, ...]) -> list[Floats]:
         """For each of `levels`, the mean of the cells' (n, k) values over the block about each of its voxels."""
-        sums, means = np.column_stack([cell_values, np.ones(len(self), np.float32)]), []
+        sums = np.column_stack([cell_values, np.ones(len(self), np.float32)])
+        means: list[Floats] = []
         for number, level in enumerate(self.levels[: max(levels) + 1]):
             sums = level.voxels.reduce(sums) if number else sums
             if number in levels:

@@ -18,7 +18,8 @@ class Recipe:
 
     The grain is `grain_spacings` times the scan's spacing unless `grain_m` fixes it. A split tries the share `tries`
     of the features. One tree in `blind_every` (2 to 4) does without appearance, for scans that lack it.
-    `without` names families of features to leave out, to measure what they add.
+    A tree is denied each large-scale family of features by the chance `denial`. A class gets rows in proportion to the
+    power `balance` of its size. `without` names families of features to leave out, to measure what they add.
     """
 
     first_trees: int = 24
@@ -31,6 +32,8 @@ class Recipe:
     leaf_rows: int = 2
     tries: float = 0.15
     blind_every: int = 4
+    denial: float = 0.4
+    balance: float = 0.3
     without: tuple[str, ...] = ()
 
     def scale_for(self, clouds: Sequence[Cloud]) -> tuple[float, int]:

@@ -11,39 +11,48 @@ from hbim.segmentation.forest.growing import Deadline, Fitted, grow_stage
 from hbim.segmentation.forest.recipe import Recipe
 from hbim.segmentation.forest.stage import Stage
 
-_BALANCE = 0.3  # A class gets rows in proportion to this power of its size.
+_MEMORABLE = ("height", "sight", "surface", "object")
 
 
-def sample_by_class(labels: Sequence[Ints], classes: int, rows: int, rng: np.random.Generator) -> list[Ints]:
+def sample_by_class(
+    labels: Sequence[Ints], classes: int, rows: int, balance: float, rng: np.random.Generator
+) -> list[Ints]:
     """At most about `rows` labelled rows from among several arrays, with rare classes favoured."""
     counts = np.sum([np.bincount(each + 1, minlength=classes + 1) for each in labels], axis=0)[1:]
-    wanted = counts**_BALANCE
+    wanted = counts**balance
     chance = np.append(rows * wanted / max(wanted.sum(), 1) / np.maximum(counts, 1), 0)
     return [np.flatnonzero(rng.random(len(each), np.float32) < chance[each]) for each in labels]
 
 
 class Table:
-    """Labelled rows of features, laid out for each mix of channels that some of the trees are limited to."""
+    """Labelled rows of features, of which each tree is shown only some families."""
 
     def __init__(self, layout: Sequence[Columns], matrix: Floats, labels: Ints, classes: int, recipe: Recipe) -> None:
         self._names, self._labels, self._classes, self._recipe = names_of(layout), labels, classes, recipe
-        needs = channels_of(layout)
-        every = int(np.bitwise_or.reduce(needs))
-        self._turns = (every, GEOMETRY, every, every & COLOUR or every)[: recipe.blind_every]
-        is_wanted = np.array([name.partition(".")[0] not in recipe.without for name in self._names])
-        self._columns = {each: np.flatnonzero(is_wanted & (needs & ~each == 0)) for each in self._turns}
-        self._matrices = {each: np.asfortranarray(matrix[:, columns]) for each, columns in self._columns.items()}
+        self._by_column, self._needs = np.ascontiguousarray(matrix.T), channels_of(layout)
+        self._families = np.array([name.partition(".")[0] for name in self._names])
+
+    def _columns(self, number: int, rng: np.random.Generator) -> Ints:
+        every = int(np.bitwise_or.reduce(self._needs))
+        channels = (every, GEOMETRY, every & ~COLOUR or every, every & COLOUR or every)[
+            number % self._recipe.blind_every
+        ]
+        # A few buildings can be told apart by their heights or surfaces alone. Trees denied those must learn more.
+        denied = [family for family in _MEMORABLE if rng.random() < self._recipe.denial]
+        return np.flatnonzero(
+            (self._needs & ~channels == 0) & ~np.isin(self._families, [*denied, *self._recipe.without])
+        )
 
     def grow(self, weights: Floats, trees: int, rng: np.random.Generator, deadline: Deadline) -> Stage:
         """Extremely randomised trees on the rows that have weight."""
         seed, recipe = int(rng.integers(1 << 30)), self._recipe
+        shown = [self._columns(number, rng) for number in range(trees)]
 
         def fit(number: int) -> Fitted:
-            channels = self._turns[number % len(self._turns)]
             tree = ExtraTreeClassifier(
                 max_features=recipe.tries, min_samples_leaf=recipe.leaf_rows, random_state=seed + number
             )
-            tree.fit(self._matrices[channels], self._labels, sample_weight=weights, check_input=False)
-            return tree, self._columns[channels], tree.classes_
+            tree.fit(self._by_column[shown[number]].T, self._labels, sample_weight=weights, check_input=False)
+            return tree, shown[number], tree.classes_
 
         return grow_stage(self._names, self._classes, fit, trees, deadline)

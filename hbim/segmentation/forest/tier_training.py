@@ -14,6 +14,7 @@ from hbim.core.progress import step
 from hbim.segmentation.forest.columns import gather, names_of
 from hbim.segmentation.forest.features.study import study_columns
 from hbim.segmentation.forest.growing import Deadline, Fitted, grow_stage
+from hbim.segmentation.forest.stage import Stage
 from hbim.segmentation.forest.tiers import Tiers, children_by_parent, subsample
 from hbim.segmentation.segmenter import Example, Lineage
 
@@ -26,7 +27,8 @@ def train_tiers(
     examples: Sequence[Example], lineages: tuple[Lineage, ...], resampling: str, seed: int, deadline: Deadline
 ) -> Tiers:
     """A label teaches every tier down to its own, so labels may be given at any tier."""
-    depth, stages, rng = max(map(len, lineages)), {}, np.random.default_rng(seed)
+    depth, rng = max(map(len, lineages)), np.random.default_rng(seed)
+    stages: dict[int, Stage] = {}
     families = [{p: ids for p, ids in children_by_parent(lineages, t).items() if len(ids) > 1} for t in range(depth)]
     forests = sum(map(len, families))
     for tier, family in enumerate(families):

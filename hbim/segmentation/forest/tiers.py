@@ -47,7 +47,8 @@ class Tiers:
 
     def predict(self, cloud: Cloud) -> Beliefs:
         """Each point follows its predicted class down the tiers; its probability is the product on the way."""
-        node, probability = np.full(len(cloud), ROOT, np.int32), np.ones(len(cloud), np.float32)
+        node: Ints = np.full(len(cloud), ROOT, np.int32)
+        probability = np.ones(len(cloud), np.float32)
         for tier in range(max(map(len, self.lineages))):
             node, share = self.descend(cloud, tier, node)
             probability *= share

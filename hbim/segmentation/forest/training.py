@@ -106,7 +106,7 @@ class _Trainer:
         )
 
     def _sample(self, labels: Sequence[Ints], share: float = 1.0) -> list[Ints]:
-        return sample_by_class(labels, self.classes, round(share * self.recipe.rows), self.rng)
+        return sample_by_class(labels, self.classes, round(share * self.recipe.rows), self.recipe.balance, self.rng)
 
     def _grow(
         self, layout: Sequence[Columns], matrix: Floats, labels: Ints, folds: Ints, trees: int, deadline: Deadline

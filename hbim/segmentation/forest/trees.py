@@ -84,8 +84,8 @@ class Trees:
     def _nodes(self) -> Ints:
         """Eight bytes a node: its threshold, and its first child with its feature or else -1 - its row of votes."""
         is_split = self.feature >= 0
-        before = np.cumsum(is_split) - is_split
-        child = 2 * (before - np.repeat(before[self.roots[:-1]], np.diff(self.roots))) + 1
+        before: Ints = np.cumsum(is_split) - is_split
+        child: Ints = 2 * (before - np.repeat(before[self.roots[:-1]], np.diff(self.roots))) + 1
         if child.max() >> 31 - _FEATURE_BITS or self.feature.max() >> _FEATURE_BITS > 0:
             raise ValueError("a tree is too large")
         nodes = np.zeros((len(is_split), 2), np.int32)
@@ -150,7 +150,7 @@ def _walk(
                     code = tree_codes[u(child)]
                     rows[kept], at[kept], ended[row] = row, child, code
                     kept += u(code >= 0)
-                walking = np.int64(kept)
+                walking = np.int64(kept)  # type: ignore[assignment]
             for i in range(lives):
                 row, leaf = live[u(i)], u(-1 - ended[live[u(i)]])
                 for word in range(votes.shape[1]):

@@ -31,7 +31,8 @@ def channels_in(cloud: Cloud) -> int:
 
 def find_looks(pyramid: Pyramid, channels: int) -> list[Look]:
     """Those of `channels` that the cloud has."""
-    cloud, found = pyramid.cloud, []
+    cloud = pyramid.cloud
+    found: list[tuple[str, int, tuple[str, ...], Floats]] = []
     if channels & COLOUR and cloud.colour is not None:
         hues = pyramid.grains.means(cloud.colour)
         _to_hues(hues)

@@ -30,7 +30,7 @@ class Datums:
 
 
 def find_datums(pyramid: Pyramid) -> Datums:
-    plan = voxelise(pyramid.centres_m * np.float32([1, 1, 0]), pyramid.cells.size_m)
+    plan = voxelise(pyramid.centres_m * np.array([1, 1, 0], np.float32), pyramid.cells.size_m)
     z_m = pyramid.grain_xyz_m[:, 2]
     own_low_m, own_high_m = (pyramid.cells.reduce(pyramid.halves.reduce(z_m, how), how) for how in (MINIMUM, MAXIMUM))
     # A lone return, such as a reflection under the ground, is no datum.
@@ -39,7 +39,8 @@ def find_datums(pyramid: Pyramid) -> Datums:
     high_m = plan.reduce(np.where(is_lone, -np.inf, own_high_m), MAXIMUM)
     stacked = np.column_stack([plan.counts, plan.pool(plan.counts)])
     datums = {"lowest": low_m, "highest": high_m}
-    voxels, of_column = plan, np.arange(len(plan))
+    voxels = plan
+    of_column: Ints = np.arange(len(plan))
     sums = np.column_stack([np.nan_to_num(low_m, posinf=0), np.isfinite(low_m)])
     for width in range(_WIDTHS):
         lowest_m = voxels.pool(low_m, MINIMUM)

@@ -36,7 +36,9 @@ def look(pyramid: Pyramid) -> Sight:
         for column, way in enumerate((_UP, -_UP)):
             ways = np.tile(way, (len(cells), 1))
             table[rows, column], hits[column, rows] = occupancy.cast(cells, ways, ways, _REACH_CELLS)
-        across = np.cross(_UP + np.float32([0.01, 0, 0]), normals)  # The tilt gives level surfaces a direction.
+        across = np.cross(
+            _UP + np.array([0.01, 0, 0], np.float32), normals
+        )  # The tilt gives level surfaces a direction.
         across /= np.linalg.norm(across, axis=1, keepdims=True) + 1e-12
         uphill = np.cross(normals, across)
         lengths, ahead = np.empty((2, len(_RAYS), len(cells)), np.float32), []
