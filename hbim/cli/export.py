@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
+from hbim.cli.options import Wgs84
 from hbim.core.errors import HbimError
 
 
@@ -26,7 +27,15 @@ def command(
         str | None, typer.Option(metavar="E1,N1,E2,N2", help="Cut a section from left to right along this line.")
     ] = None,
     scale: Annotated[str | None, typer.Option(metavar="N", help="Draw at 1:N. Default: 100.")] = None,
-    pixel: Annotated[float | None, typer.Option(metavar="METRES", help="PNG: the size of a pixel.")] = None,
+    pixel: Annotated[float | None, typer.Option(metavar="METRES", help="PNG, TIFF: the size of a pixel.")] = None,
+    layer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="buildings, paths, centrelines, spots or contours. Default: as FILE is named."
+        ),
+    ] = None,
+    interval: Annotated[float | None, typer.Option(metavar="METRES", help="Between contours. Default: 1.")] = None,
+    wgs84: Wgs84 = False,
 ) -> None:
     """Write a run's site in another format, without fitting again.
 
@@ -38,6 +47,8 @@ def command(
     .html                   the report
     .json                   the site file
     .ttl .jsonld .graphml   the graph (also .nt, .rdf, .owl)
+    .geojson .city.json     a settlement's layers, and its CityJSON
+    .tif, contours.dxf      its terrain
     """
     written = pipeline.export(
         run,
@@ -52,6 +63,9 @@ def command(
         line=None if line is None else [_number("--line", word) for word in line.replace(",", " ").split()],
         scale=None if scale is None else _number("--scale", scale.removeprefix("1:")),
         pixel_m=pixel,
+        layer=layer,
+        interval_m=interval,
+        wgs84=wgs84,
     )
     typer.echo(written)
 

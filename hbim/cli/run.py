@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import Classification, MinConfidence, ModelFile, TargetTaxonomy
+from hbim.cli.options import Classification, MinConfidence, ModelFile, TargetTaxonomy, Wgs84
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import run_lines
 from hbim.clouds.options import ReadOptions
@@ -29,6 +29,23 @@ def command(
         list[str] | None, typer.Option(metavar="CLASS", help="Model only this class and those under it. Repeatable.")
     ] = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The site's name. Default: the scan's.")] = None,
+    kind: Annotated[
+        str, typer.Option("--kind", metavar="KIND", help="building or settlement. Default: told from the scan.")
+    ] = "auto",
+    footprints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settlement: your own footprints, as GeoJSON.")
+    ] = None,
+    spots: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settlement: scenic spots and their history, CSV or GeoJSON.")
+    ] = None,
+    overrides: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settlement: a CSV of your own attribute values, by code.")
+    ] = None,
+    detail: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="Settlement: reconstruct this building in full. Repeatable."),
+    ] = None,
+    wgs84: Wgs84 = False,
     min_confidence: MinConfidence = 0.0,
     classification: Classification = False,
     units: Units = None,
@@ -37,9 +54,11 @@ def command(
 ) -> None:
     """From scans to labelled points, an IFC model, a graph and a report."""
     from hbim.reconstruction.brief import Brief
+    from hbim.settlement.options import SettlementOptions
 
     tolerances_m = dict(map(_tolerance, tolerance or ()))
     brief = Brief(tolerances_m.pop("", Brief.tolerance_m), tuple(only or ()), tolerances_m)
+    codes = tuple(code for codes in detail or () for code in codes.split(","))
     done = pipeline.run(
         scans,
         output,
@@ -48,6 +67,8 @@ def command(
         label_field=label_field,
         brief=brief,
         name=name,
+        kind=kind,
+        settlement=SettlementOptions(footprints, spots, overrides, codes, wgs84),
         min_confidence=min_confidence,
         classification=classification,
         options=ReadOptions(units, up, crs),

@@ -16,6 +16,7 @@ from .mapping import map_scan as map_scan
 from .mapping import map_table as map_table
 from .preparing import prepare as prepare
 from .querying import query as query
+from .routing import route as route
 from .running import run as run
 from .segmenting import segment as segment
 from .training import train as train

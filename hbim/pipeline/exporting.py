@@ -30,9 +30,12 @@ _DRAWING = {"--view", "--building", "--storey", "--height", "--line", "--scale"}
 _OPTIONS: dict[str, set[str]] = {
     ".ifc": {"--schema", "--brep"},
     ".svg": _DRAWING,
-    ".dxf": _DRAWING,
+    ".dxf": _DRAWING | {"--layer", "--interval"},
+    ".geojson": {"--layer", "--interval", "--wgs84"},
+    ".tif": {"--pixel"},
+    ".tiff": {"--pixel"},
     ".png": _DRAWING | {"--pixel"},
-} | {suffix: set() for suffix in (".csv", ".html", ".json", *rdf.SUFFIXES)}
+} | {suffix: set() for suffix in (".csv", ".html", ".json", ".city.json", ".cityjson", *rdf.SUFFIXES)}
 
 
 def export(
@@ -49,6 +52,9 @@ def export(
     line: Sequence[float] | None = None,
     scale: float | None = None,
     pixel_m: float | None = None,
+    layer: str | None = None,
+    interval_m: float | None = None,
+    wgs84: bool = False,
 ) -> Path:
     """Write the site of a run's folder in the format of the output's suffix, and return the output's path.
 
@@ -56,11 +62,14 @@ def export(
     elevations of the scan, at 1:`scale` (100). `.csv` is the element schedule, `.html` the report, `.json` the site
     and `.ttl` the graph. `taxonomy` gives the elements their classes in another taxonomy.
 
+    A settlement also has `.geojson` of a `layer` (by default the one in the file's name), `.city.json`, its terrain as
+    `.tif`, and `.dxf` of the layer `contours`, which are `interval_m` (1) apart.
+
     >>> export("out", "church.ifc", schema="IFC2X3")  # doctest: +SKIP
     >>> export("out", "plan.dxf", storey="Ground floor", scale=50)  # doctest: +SKIP
     """
     output, source = Path(output), site_path(run)
-    suffix, views = output.suffix.lower(), [views] if isinstance(views, str) else views
+    suffix, views = _suffix(output), [views] if isinstance(views, str) else views
     options = {
         "--schema": schema,
         "--brep": brep or None,
@@ -71,9 +80,12 @@ def export(
         "--line": line,
         "--scale": scale,
         "--pixel": pixel_m,
+        "--layer": layer,
+        "--interval": interval_m,
+        "--wgs84": wgs84 or None,
     }
     _check_options(output, {name for name, value in options.items() if value is not None})
-    for name, size in {"--scale": scale, "--pixel": pixel_m}.items():
+    for name, size in {"--scale": scale, "--pixel": pixel_m, "--interval": interval_m}.items():
         if size is not None and not 0 < size < math.inf:
             raise HbimError(f"{name} is {size:g}. Give a number above 0.")
     inputs = [source, source.with_name(attributes.FILE_NAME)]
@@ -92,6 +104,10 @@ def export(
             from hbim.export.ifc import write_ifc
 
             write_ifc(site, output, schema or "IFC4", brep=brep)
+        elif suffix in (".geojson", ".city.json", ".cityjson", ".tif", ".tiff") or _is_contours(
+            output, layer, interval_m
+        ):
+            _write_settlement(site, output, layer, interval_m or 1.0, pixel_m, wgs84)
         elif suffix == ".csv":
             from hbim.export.schedule import write_schedule
 
@@ -109,10 +125,39 @@ def export(
     return output
 
 
+def _suffix(output: Path) -> str:
+    return ".city.json" if output.name.lower().endswith(".city.json") else output.suffix.lower()
+
+
+def _is_contours(output: Path, layer: str | None, interval_m: float | None) -> bool:
+    """Whether a DXF is to hold contours and not drawings."""
+    if layer is not None and layer.casefold() != "contours":
+        raise HbimError(f"A DXF can hold the layer contours, not {layer}. Write that as .geojson.")
+    return _suffix(output) == ".dxf" and bool(layer or interval_m or "contour" in output.stem.casefold())
+
+
+def _write_settlement(
+    site: Site, output: Path, layer: str | None, interval_m: float, pixel_m: float | None, wgs84: bool
+) -> None:
+    from hbim.export import cityjson, geojson, terrain
+
+    if _suffix(output) == ".geojson":
+        named = [each for each in geojson.LAYERS if each[:-1] in output.stem.casefold()]
+        if layer is None and len(named) != 1:
+            raise HbimError(f"Say what {output.name} is to hold, with --layer and one of {', '.join(geojson.LAYERS)}.")
+        geojson.write_geojson(site, output, (layer or named[0]).casefold(), wgs84=wgs84, interval_m=interval_m)
+    elif _suffix(output) == ".dxf":
+        terrain.write_contours_dxf(site, output, interval_m)
+    elif _suffix(output) in (".tif", ".tiff"):
+        terrain.write_geotiff(site, output, pixel_m or terrain.PIXEL_M)
+    else:
+        cityjson.write_cityjson(site, output)
+
+
 def _check_options(output: Path, given: set[str]) -> None:
-    if output.suffix.lower() not in _OPTIONS:
+    if _suffix(output) not in _OPTIONS:
         raise HbimError(f"Cannot tell the format of {output.name}. End its name with one of {', '.join(_OPTIONS)}.")
-    for option in sorted(given - _OPTIONS[output.suffix.lower()]):
+    for option in sorted(given - _OPTIONS[_suffix(output)]):
         suffixes = ", ".join(suffix for suffix, options in _OPTIONS.items() if option in options)
         raise HbimError(f"{option} applies to {suffixes}, and the output is {output.name}. Leave it out.")
 

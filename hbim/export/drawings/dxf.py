@@ -11,6 +11,7 @@ from ezdxf.enums import TextEntityAlignment
 from ezdxf.filemanagement import new
 
 from hbim.core.arrays import Floats
+from hbim.core.cloud import Frame
 from hbim.export.drawings.linework import traces_of
 from hbim.export.drawings.notes import Notes, arrange, extent_m, notes_for
 from hbim.export.drawings.views import View
@@ -20,10 +21,15 @@ _INSUNITS = {0.0254: 1, 0.3048: 2, 0.001: 4, 0.01: 5, 1.0: 6, 1000.0: 7, 0.9144:
 _CAP_HEIGHT = 0.72  # DXF sizes text by its capitals.
 
 
+def new_drawing(frame: Frame) -> Any:
+    """An empty drawing in the survey's plan unit."""
+    return new("R2018", units=_INSUNITS.get(round(frame.plan_unit_m, 6), 0))
+
+
 def write_dxf(views: Sequence[View], scale: float, path: Path) -> None:
     """The first view keeps its place: a plan lies on the survey's grid, and an upright view on its height datum."""
     frame, first = views[0].scene.site.frame, views[0]
-    document = new("R2018", units=_INSUNITS.get(round(frame.plan_unit_m, 6), 0))
+    document = new_drawing(frame)
     notes = [notes_for(view, extent_m(view), scale) for view in views]
     # Plans are turned back to have north up.
     turns = [view.axes[:2, :2] if view.is_plan else np.eye(2) for view in views]

@@ -9,7 +9,7 @@ from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_file
 from hbim.core.ids import global_id
 from hbim.core.shapes import Mesh, Placement
-from hbim.core.site import Element, Site, Space
+from hbim.core.site import Building, Element, Site, Space
 from hbim.export.classes import class_name
 from hbim.export.ifc import georeference
 from hbim.export.ifc.bodies import IDENTITY, Bodies, within
@@ -19,12 +19,14 @@ from hbim.export.ifc.entities import Kind, kind_of
 from hbim.export.ifc.properties import (
     describe_element,
     dimension_values,
+    fact_values,
     measure,
     property_set,
     write_properties,
     write_quantities,
 )
 from hbim.export.ifc.step import Token, enum, typed
+from hbim.export.places import facts_of, places_of
 from hbim.taxonomy import Taxonomy, concept
 
 # The name that the user gives, the one in the file's header, and the model view.
@@ -71,6 +73,7 @@ class _Writer:
             self._write_element(element)
         for element in self._site.elements:
             self._write_opening(element)
+        self._write_places()
         self._draft.write_relationships()
 
     def _place(self, guid: str, placement: Placement, parent: str | None) -> Token:
@@ -107,6 +110,15 @@ class _Writer:
                 self._write_part("IfcBuildingStorey", *identity, Elevation=draft.length(storey.elevation_m))
                 for space in storey.spaces:
                     self._write_space(space, storey.global_id, storey.elevation_m)
+
+    def _write_places(self) -> None:
+        """A settlement's attributes, on its buildings and on the elements of its sections."""
+        facts = facts_of(self._site)
+        for place in places_of(self._site):
+            if product := self._products.get(place.global_id):
+                name = "hbim_Building" if isinstance(place, Building) else "hbim_Path"
+                values = fact_values(self._draft, {"code": place.name} | facts[place.global_id])
+                write_properties(self._draft, product, place.global_id, name, values)
 
     def _write_sources(self) -> None:
         site, made = self._site, self._site.provenance

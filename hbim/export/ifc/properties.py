@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from hbim.checking.accuracy import loa
 from hbim.core.ids import global_id
-from hbim.core.site import Dimension, Element
+from hbim.core.site import Dimension, Element, Value
 from hbim.export.ifc.draft import LABEL_LENGTH, Draft, revit_name
 from hbim.export.ifc.step import Token, typed
 
@@ -100,6 +100,16 @@ def describe_element(draft: Draft, product: Token, element: Element, entity: str
 
 def dimension_values(draft: Draft, dimensions: Mapping[str, Dimension]) -> dict[str, object]:
     return {_title(key): measure(draft, key, dimension.value) for key, dimension in dimensions.items()}
+
+
+def fact_values(draft: Draft, facts: Mapping[str, Value]) -> dict[str, object]:
+    """Sizes as measures, and the user's own attributes under the names that they gave."""
+    values: dict[str, object] = {}
+    for key, value in facts.items():
+        is_size = not isinstance(value, str) and key.rpartition("_")[2] in _MEASURES
+        name = key.removeprefix("user:") if key.startswith("user:") else _title(key)
+        values[name] = measure(draft, key, float(value)) if is_size else value
+    return values
 
 
 def measure(draft: Draft, key: str, value: float | None) -> Token | None:

@@ -12,6 +12,7 @@ from hbim.checking.accuracy import loa
 from hbim.core.files import staged_file
 from hbim.core.site import Element, Site
 from hbim.export.rdf.contacts import Body, contacts, supports
+from hbim.export.rdf.settlement import add_places, add_shell_supports
 from hbim.export.scene import scene_of
 from hbim.taxonomy import Taxonomy, concept
 
@@ -23,6 +24,7 @@ def element_graph(site: Site) -> nx.MultiDiGraph:
     """Nodes have a `kind` (Site, Building, Storey, Space, Element) and plain values; an edge's key is its relation.
 
     The relations are `contains`, `bounded_by` (from a space), `hosts`, `adjacent` (both ways) and `supports`.
+    A settlement adds Spot nodes, and `neighbour`, `joins`, `beside` and `at`.
     Heights are metres above the survey's datum; a `footprint` is the convex hull in plan, as WKT in survey units.
     """
     graph = nx.MultiDiGraph(name=site.name)
@@ -42,7 +44,8 @@ def element_graph(site: Site) -> nx.MultiDiGraph:
         if len(mesh.faces)
     }
     _add_extents(graph, bodies, site)
-    _add_contacts(graph, bodies)
+    add_places(graph, site)
+    _add_contacts(graph, add_shell_supports(graph, site, bodies) if site.settlement else bodies)
     return graph
 
 

@@ -22,6 +22,7 @@ _ZONE_TYPES = {
     "Building": "bot:Building, crm:E24_Physical_Human-Made_Thing",
     "Storey": "bot:Storey",
     "Space": "bot:Space",
+    "Spot": "hbim:ScenicSpot, crm:E53_Place",
 }
 _CONTAINS = {"Building": "bot:hasBuilding", "Storey": "bot:hasStorey", "Space": "bot:hasSpace"}
 _PREDICATES = {
@@ -31,7 +32,7 @@ _PREDICATES = {
     "has_part": "bot:hasSubElement",
     "adjacent": "hbim:adjacentTo",
     "supports": "hbim:supports",
-}
+} | {relation: f"hbim:{relation}" for relation in ("neighbour", "joins", "beside", "at")}
 _STRUCTURAL = {"kind", "name", "concept", "class_id", "assumed", "footprint"}
 
 
@@ -78,7 +79,8 @@ def _relations(graph: nx.MultiDiGraph, key: str) -> Pairs:
     objects = defaultdict(list)
     for other, relations in graph.adj[key].items():
         for relation in relations:
-            objects[_CONTAINS.get(graph.nodes[other]["kind"], _PREDICATES[relation])].append(_term(other))
+            zone = _CONTAINS.get(graph.nodes[other]["kind"]) if relation == "contains" else None
+            objects[zone or _PREDICATES[relation]].append(_term(other))
     # BOT's own word for hosting is deprecated in favour of sub-elements.
     objects["bot:hasSubElement"] += objects.get("hbim:hosts", [])
     return ((predicate, listed(terms)) for predicate, terms in objects.items())

@@ -15,6 +15,7 @@ from hbim.core.threads import thread_map
 from hbim.export.crs import describe_crs
 from hbim.export.drawings.views import survey_height
 from hbim.export.report import figures
+from hbim.export.report.map import map_of
 from hbim.export.report.tables import groups_of, labelled_points, median
 from hbim.export.scene import scene_of
 from hbim.taxonomy import Taxonomy, concept
@@ -36,7 +37,8 @@ def write_report(
     if site.elements or cloud is not None:
         camera = figures.camera_for(scene, cloud)
     if site.elements:
-        jobs += [lambda: {"plans": figures.plans(scene)}, lambda: figures.model_pictures(scene, camera, taxonomy)]
+        jobs.append(lambda: {"map": map_of(site)} if site.settlement else {"plans": figures.plans(scene)})
+        jobs.append(lambda: figures.model_pictures(scene, camera, taxonomy))
     if cloud is not None:
         jobs.insert(1, lambda: figures.scan_pictures(cloud, camera, taxonomy, class_ids, element_of_point))
     drawn = {name: figure for part in thread_map(lambda job: job(), jobs) for name, figure in part.items()}

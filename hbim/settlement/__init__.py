@@ -1,0 +1,5 @@
+"""Villages and towns: terrain, single buildings and the lanes between them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,91 @@
+"""The labelled scan seen from above: the terrain, and what stands on each cell of it."""
+
+import numpy as np
+from scipy import ndimage
+
+from hbim.core.arrays import Array, Floats, Ints, Mask
+from hbim.core.cloud import Cloud
+from hbim.geometry.density import spacing_m
+from hbim.geometry.rasters import Raster, closed, from_nearest, grown
+from hbim.settlement.grids import filled, patches
+from hbim.settlement.roles import GROUND, Role, among
+
+_FINEST_M = 0.2
+_SPARSE_M = 0.25
+_MARGIN = 8
+_UNDERFOOT_M = 0.35
+_EYE_M = (0.8, 1.8)
+_SURE_GROUND_M2 = 200.0
+
+
+class Plan:
+    """`cell`, `role` and `above_m` (the terrain) describe the points, and the other arrays the cells."""
+
+    def __init__(self, cloud: Cloud, roles: Array, is_predicted: bool) -> None:
+        self.cloud, self.role, self.is_predicted = cloud, roles.copy(), is_predicted
+        self.xyz_m, self.z_m = cloud.xyz_m, np.ascontiguousarray(cloud.xyz_m[:, 2])
+        used_m = cloud.xyz_m[roles != Role.IGNORED]
+        self.spacing_m = spacing_m(used_m)
+        self.raster = Raster.around(used_m, max(_FINEST_M, round(0.6 * self.spacing_m, 2)), _MARGIN)
+        self.is_sparse = self.spacing_m > _SPARSE_M
+        self.cell_m, self.cell = self.raster.cell_m, self.raster.index(cloud.xyz_m)
+        self.ground_m, self.is_ground_seen = self._terrain()
+        self.above_m = self.z_m - self.ground_m.ravel()[self.cell]
+        self._settle_roles()
+        self.at_eye = (self.above_m > _EYE_M[0]) & (self.above_m < _EYE_M[1])
+        self.is_walled = self.count(self.having(Role.BUILT) & self.at_eye) > 0
+        self.sees_walls = not self.is_sparse and self.is_walled.any()
+
+    def having(self, *roles: Role) -> Mask:
+        """The points of the roles."""
+        return among(self.role, *roles)
+
+    def cells_of(self, area_m2: float) -> float:
+        """How many cells an area holds."""
+        return area_m2 / self.cell_m**2
+
+    def count(self, points: Mask | Ints, weights: Floats | None = None) -> Array:
+        """How many of the points each cell holds, or the sum of their weights."""
+        shape = self.raster.shape
+        return np.bincount(self.cell[points], weights, shape[0] * shape[1]).reshape(shape)
+
+    def top_m(self, points: Mask, sign: float = 1.0) -> Floats:
+        """The height of each cell's highest point, or minus infinity. A negative sign gives the lowest."""
+        top_m = np.full(self.raster.shape, -np.inf, np.float32)
+        np.maximum.at(top_m.reshape(-1), self.cell[points], self.z_m[points] * np.float32(sign))
+        return top_m * np.float32(sign)
+
+    def _terrain(self) -> tuple[Floats, Mask]:
+        points = self.having(*GROUND)
+        if not points.any():  # The feet of what stands on the ground are all that is known of it.
+            lowest_m = ndimage.minimum_filter(self.top_m(self.role != Role.IGNORED, -1), self.raster.cells(15.0))
+            return filled(lowest_m, np.isfinite(lowest_m)), np.zeros(self.raster.shape, bool)
+        points &= self.z_m < self.top_m(points, -1).ravel()[self.cell] + 2 * self.cell_m
+        counts = self.count(points)
+        heights_m, is_seen = self.count(points, self.z_m[points]) / np.maximum(counts, 1), counts > 0
+        if self.is_predicted:
+            # Flat roofs are taken for ground. They cannot be walked onto, and lie far above what can.
+            patch = patches(from_nearest(heights_m, is_seen), grown(is_seen), max(0.5, 1.5 * self.cell_m))
+            sizes = np.bincount(patch[is_seen], minlength=patch.max() + 1)
+            is_sure = is_seen & (sizes >= min(self.cells_of(_SURE_GROUND_M2), sizes.max()))[patch]
+            is_off = np.abs(heights_m - filled(heights_m, is_sure)) > 1.5
+            is_seen &= (np.bincount(patch[is_seen], is_off[is_seen], len(sizes)) < 0.5 * sizes)[patch]
+        return filled(heights_m, is_seen), is_seen
+
+    def _settle_roles(self) -> None:
+        """Stairs on the ground are paths, and others belong to a building. Height overrules predicted labels."""
+        is_low = np.abs(self.above_m) < _UNDERFOOT_M
+        is_stair = self.role == Role.STAIR
+        if self.is_predicted:
+            is_high = self.above_m > 1.8
+            roofed = closed(self.count(self.having(Role.BUILT) & is_high) > 0, self.raster.cells(1.0))
+            is_doubted = is_high & self.having(*GROUND, Role.STAIR)
+            self.role[is_doubted] = np.where(roofed.ravel()[self.cell[is_doubted]], Role.BUILT, Role.IGNORED)
+            self.role[is_stair & ~is_high] = np.where(is_low[is_stair & ~is_high], Role.LAND, Role.IGNORED)
+        elif is_stair.any():
+            is_indoors = (self.top_m(self.having(Role.BUILT)).ravel()[self.cell] > self.z_m) | (self.above_m > 1.0)
+            self.role[is_stair] = np.where(is_indoors[is_stair], Role.BUILT, Role.PAVING)
+            treads = is_stair & ~is_indoors
+            counts = self.count(treads)
+            self.ground_m[counts > 0] = (self.count(treads, self.z_m[treads]) / np.maximum(counts, 1))[counts > 0]
+            self.above_m = self.z_m - self.ground_m.ravel()[self.cell]

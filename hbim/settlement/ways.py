@@ -1,0 +1,81 @@
+"""Where people can walk, and at what height."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from hbim.core.arrays import Floats, Mask
+from hbim.geometry.outlines import offset, polygons_in
+from hbim.geometry.rasters import closed, from_nearest, grown
+from hbim.settlement.footprints import regular_outline
+from hbim.settlement.grids import cells_in, window_about, without_specks
+from hbim.settlement.houses import House
+from hbim.settlement.plan import Plan
+from hbim.settlement.roles import GROUND, Role
+from hbim.settlement.rules import PATH
+
+_LEAST_WAY_M2 = 20.0
+_LEAST_STREET_M2 = 150.0  # Smaller open ground among houses is a yard.
+_ISLAND_M2 = 12.0
+_GREY = 0.16  # The most that paving's strongest and weakest colours differ, over the strongest.
+
+
+@dataclass(frozen=True, slots=True)
+class Ways:
+    """`walk_m` is the terrain with the decks of bridges. Ways are inferred where the labels have no paving."""
+
+    polygons: list[shapely.Polygon]
+    walk_m: Floats
+    is_road: Mask
+    is_bridge: Mask
+    is_inferred: bool
+
+
+def find_ways(plan: Plan, houses: list[House]) -> Ways:
+    """Paving, roads, bridges and passages. Hidden ground is taken to be like the nearest that was seen."""
+    raster = plan.raster
+    is_housed, is_passage = np.zeros((2, *raster.shape), bool)
+    for house in houses:
+        part, window = window_about(raster, house.outline)
+        if house.passage:
+            is_passage[window] |= cells_in(part, house.passage)
+        if not house.is_open_sided:
+            is_housed[window] |= cells_in(part, house.footprint)
+    deck_m = plan.top_m(plan.having(Role.BRIDGE))
+    is_bridge = without_specks(closed(np.isfinite(deck_m), 2), plan.cells_of(4.0))
+    walk_m = plan.ground_m
+    if is_bridge.any():  # Opening takes the railings off.
+        deck_m = ndimage.grey_opening(from_nearest(deck_m, np.isfinite(deck_m)), raster.cells(1.2) | 1)
+        walk_m = np.where(is_bridge, np.maximum(deck_m, walk_m), walk_m)
+    ground, road, paving = (plan.count(plan.having(*roles)) for roles in (GROUND, [Role.ROAD], [Role.PAVING]))
+    is_seen, is_inferred = ground > 0, np.count_nonzero(paving + road) < plan.cells_of(_LEAST_WAY_M2)
+    share = _likely_paving(plan, ground) if is_inferred else (paving + road) / np.maximum(ground, 1)
+    is_known = closed(is_seen | is_bridge, raster.cells(1.2))
+    share = np.where(is_known & ~is_housed, from_nearest(share, is_seen) if is_seen.any() else 0, 0).astype(np.float32)
+    share[is_passage | is_bridge] = 1
+    is_way = ndimage.gaussian_filter(share, (0.6 if is_inferred else 0.3) / plan.cell_m) > 0.5
+    is_way |= grown(is_bridge, raster.cells(1.0)) & closed(is_way, raster.cells(0.6))
+    is_way |= ~without_specks(~is_way | is_housed, plan.cells_of(_ISLAND_M2))
+    is_way = without_specks(is_way, plan.cells_of(_LEAST_STREET_M2 if is_inferred else _LEAST_WAY_M2))
+    half_m = PATH.least_width_m / 2
+    outline = regular_outline(raster, is_way)
+    polygons = polygons_in(offset(offset(outline, -half_m), half_m).intersection(outline), _LEAST_WAY_M2)
+    return Ways(polygons, walk_m, closed(road > paving, 2), is_bridge, bool(is_inferred))
+
+
+def _likely_paving(plan: Plan, ground: Floats) -> Floats:
+    """Bare ground that is even, not steep, free of hedges and fences and, if the scan has colour, grey."""
+    width = plan.raster.cells(1.0) | 1
+    smooth_m = ndimage.uniform_filter(plan.ground_m, width)
+    is_even = ndimage.uniform_filter(np.abs(plan.ground_m - smooth_m), width) < 0.04
+    is_even &= np.hypot(*np.gradient(smooth_m, plan.cell_m)) < 0.4
+    points = np.flatnonzero(plan.having(Role.LAND))
+    if plan.cloud.colour is not None:
+        red, green, blue = plan.cloud.colour[points].T.astype(np.int16)
+        strongest = np.maximum(np.maximum(red, green), blue)
+        points = points[(strongest - np.minimum(np.minimum(red, green), blue) < _GREY * strongest) & (strongest > 70)]
+    is_low = (plan.above_m > 0.4) & (plan.above_m < 2.0)
+    is_blocked = plan.count(plan.having(Role.PLANT, Role.FENCE, Role.THING) & is_low) > 0
+    return plan.count(points) / np.maximum(ground, 1) * (is_even & ~is_blocked)
