@@ -92,10 +92,13 @@ def _straightened(ring_m: Floats, raster: Raster, lines_m: Floats) -> list[tuple
         return []
     rows, points = corners[:, 2].astype(int).tolist(), corners[:, :2].tolist()
     edges: list[tuple[Line, list[float], list[float]]] = []
-    for k, known in enumerate(_known_lines(corners[:, :2], cell_m, lines_m)):
+    followed = _known_lines(corners[:, :2], cell_m, lines_m)
+    for k, known in enumerate(followed):
         (u0, v0), (u1, v1) = points[k : k + 2]
         length_m = ((u1 - u0) ** 2 + (v1 - v0) ** 2) ** 0.5
-        if known is None and length_m < 2.2 * cell_m and len(points) > 7:
+        before, after = followed[k - 1], followed[(k + 1) % len(followed)]
+        is_corner = before is not None and after is not None and abs(before[0] * after[0] + before[1] * after[1]) < 0.7
+        if known is None and length_m < (6.5 if is_corner else 2.2 * (len(points) > 7)) * cell_m:
             continue  # A corner that the cells have cut off.
         own = known or _own_line(ring_m[rows[k] : rows[k + 1] + 1], length_m, raster)
         if edges and edges[-1][0] == own:

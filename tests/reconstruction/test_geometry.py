@@ -54,7 +54,8 @@ def test_an_outline_takes_its_edges_from_the_lines_that_it_follows(seed):
     uv_m, ring_m = uv_m[shapely.contains_xy(true, *uv_m.T)], shapely.get_coordinates(true)
     raster = Raster.around(uv_m, 0.1)
     found = outline_of(raster, closed(raster.mask(uv_m)), np.stack([ring_m[:-1], ring_m[1:]], axis=1))
-    assert (found ^ true).area < 0.03
+    # Closing may fill a few cells of the inner corner. Without the lines, every edge is off by half a cell.
+    assert (true - found).area < 0.01 and (found - true).area < 0.1
 
 
 @given(seeds)
