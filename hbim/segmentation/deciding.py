@@ -1,6 +1,7 @@
 """From a model's probabilities to labels in any taxonomy."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from hbim.taxonomy import Taxonomy, map_class
 from hbim.taxonomy.points import warn_of_losses
 
 _SUREST = 0.999  # A confidence of 1 marks a label that the user gave.
-_MOST_UNDECIDED = 0.25
+_FAMILIAR = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +47,7 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
     rows = len(beliefs.probabilities)
     best, class_ids, confidence = np.empty(rows, np.int32), np.empty(rows, np.uint16), np.empty(rows, np.float32)
 
-    def calibrated(probability: Floats) -> Floats:
-        curve = beliefs.reliability
-        chance = probability if curve is None else np.interp(probability, np.linspace(0, 1, len(curve)), curve)
-        return np.minimum(chance, _SUREST)
+    calibrated = partial(_calibrated, reliability=beliefs.reliability)
 
     def choose(block: slice) -> None:
         shares = beliefs.probabilities[block]
@@ -76,10 +74,17 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
     return Labels(taxonomy, by_point[0], by_point[1], by_point[2], beliefs.doubts + _unfamiliarity(beliefs))
 
 
+def _calibrated(probability: Floats, reliability: Floats | None) -> Floats:
+    if reliability is not None:
+        probability = np.interp(probability, np.linspace(0, 1, len(reliability)), reliability)
+    return np.minimum(probability, _SUREST)
+
+
 def _unfamiliarity(beliefs: Beliefs) -> tuple[str, ...]:
     """Trees agree on what they have seen, so wide disagreement marks a scan that is new to them."""
     if beliefs.reliability is None:
         return ()
-    split = float(np.mean(beliefs.probabilities[sample_rows(beliefs.row_of_point, 100_000)].max(axis=1) < 0.5))
-    message = f"This scan is unlike those that the model knows: it is undecided on {split:.0%} of the points."
-    return (message,) if split > _MOST_UNDECIDED else ()
+    best = beliefs.probabilities[sample_rows(beliefs.row_of_point, 100_000)].max(axis=1)
+    confidence = _calibrated(best, beliefs.reliability).mean()
+    message = f"This scan is unlike those that the model knows: its mean confidence is only {confidence:.0%}."
+    return (message,) if confidence < _FAMILIAR else ()

@@ -39,7 +39,7 @@ def write_laz(path, xyz_m, colour, **fields):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """scan.laz, with hub ids in `label`, Uniclass ids in `ef`, and a user's sparse ids of own.csv in `own`."""
-    folder, scene = tmp_path_factory.mktemp("job"), buildings(1, 0.07)
+    folder, scene = tmp_path_factory.mktemp("job"), buildings(5, 0.07)
     own = np.array([OWN_IDS.get(concept(each).key, 0) if each else 0 for each in range(16)], "u1")[scene.concept_ids]
     uniclass = map_ids(scene.concept_ids, "heritage", "uniclass", warn=False)
     write_laz(folder / "scan.laz", scene.xyz_m, scene.colour, label=scene.concept_ids, own=own, ef=uniclass)
@@ -175,3 +175,12 @@ def test_the_demo_needs_nothing(cli, tmp_path):
     assert {path.name for path in (tmp_path / "hbim-demo").iterdir()} == OUTPUTS | {"demo_scan.laz"}
     model = ifcopenshell.open(tmp_path / "hbim-demo" / "model.ifc")
     assert all(model.by_type(entity) for entity in ("IfcWall", "IfcSlab", "IfcDoor", "IfcWindow", "IfcBuildingStorey"))
+
+
+def test_a_scan_unlike_any_known_is_pointed_to_the_labelling_loop(folder, tmp_path):
+    rng = np.random.default_rng(0)
+    facing = rng.normal(size=(400, 2, 3))
+    shards = rng.uniform(0, 9, (400, 1, 3)) + rng.uniform(-0.4, 0.4, (400, 250, 2)) @ facing
+    strange = write_laz(tmp_path / "shards.laz", shards.reshape(-1, 3), rng.integers(0, 255, (100_000, 3)))
+    assert "label suggest" in pipeline.segment(strange).doubts[0]
+    assert pipeline.segment(folder / "scan.laz").doubts == ()
