@@ -9,7 +9,17 @@ from pathlib import Path
 
 from benchmarks.harness import DATA
 
-SUITES = ("forest", "ingredients", "labelling", "reconstruction", "exports", "villages", "readers", "taxonomies")
+SUITES = (
+    "speed",
+    "forest",
+    "ingredients",
+    "labelling",
+    "reconstruction",
+    "exports",
+    "villages",
+    "readers",
+    "taxonomies",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")
