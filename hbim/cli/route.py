@@ -27,8 +27,15 @@ def command(
         run, start, end, step_free=step_free, max_slope_percent=max_slope, output=output, wgs84=wgs84
     )
     rows = [
-        (each.name, f"{length_m:.1f}", each.facts["type"], each.facts["section"], abs(float(each.facts["slope_percent"])), each.facts.get("steps", "?"))
+        (
+            each.name,
+            f"{length_m:.1f}",
+            each.facts["type"],
+            each.facts["section"],
+            abs(float(each.facts["slope_percent"])),
+            each.facts.get("steps", "?"),
+        )
         for each, length_m in found.legs
-    ]  # fmt: skip
+    ]
     typer.echo(aligned_text([("code", "metres", "type", "section", "slope %", "steps"), *rows]))
     typer.echo(f"{found.length_m:.1f} m, climbing {found.climb_m:.1f} m.")

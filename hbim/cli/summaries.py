@@ -39,7 +39,8 @@ def run_lines(run: "Run") -> Iterator[str]:
     ]
     yield from _table(("class", "points", "modelled", "elements"), rows)
     if site.settlement:
-        yield f"\nModelled as a settlement of {len(site.buildings):,} buildings and {len(site.settlement.sections):,} path sections."
+        sections = len(site.settlement.sections)
+        yield f"\nModelled as a settlement of {len(site.buildings):,} buildings and {sections:,} path sections."
         yield "Use --kind building for walls, floors and openings throughout, or --detail CODE for some buildings."
     beside = ", ".join([*OUTPUTS[:-1], *(LAYERS if site.settlement else ())])
     yield f"\n{len(site.elements):,} elements. Open {run.folder / 'report.html'}. Beside it: {beside}."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from hbim.core.site import Site
 from hbim.geometry.solids import from_manifold, joined, mesh_of, to_manifold
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Scene:
     """`meshes` follow the site's elements, with openings cut; `mesh` is all of them."""
 
@@ -44,12 +45,19 @@ class Scene:
         return round(float(np.degrees(np.angle(best))) / 4, 2)
 
 
+_HELD: WeakValueDictionary[int, Scene] = WeakValueDictionary()  # A scene keeps its site alive, so ids are not reused.
+
+
 def scene_of(site: Site) -> Scene:
+    """The scene. One that is still held elsewhere is shared, so that several exports mesh a site once."""
+    if (held := _HELD.get(id(site))) is not None:
+        return held
     voids: dict[str | None, list[Extrusion]] = defaultdict(list)
     for element in site.elements:
         if element.opening:
             voids[element.host].append(element.opening)
-    return _scene(site, tuple(mesh_of(element.shapes, voids[element.global_id]) for element in site.elements))
+    meshes = tuple(mesh_of(element.shapes, voids[element.global_id]) for element in site.elements)
+    return _HELD.setdefault(id(site), _scene(site, meshes))
 
 
 def trimmed(mesh: Mesh, normal: Sequence[float] | Floats, offset_m: float) -> Mesh:

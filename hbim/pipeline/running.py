@@ -22,6 +22,7 @@ from hbim.export.geojson import write_geojson
 from hbim.export.ifc import write_ifc
 from hbim.export.rdf import write_graph
 from hbim.export.report import write_report
+from hbim.export.scene import scene_of
 from hbim.export.site_file import write_site
 from hbim.geometry.density import strays
 from hbim.pipeline.segmenting import as_scan, files_among, predict, require_confidence, write_labelled
@@ -148,7 +149,8 @@ def run(
         # Compression runs outside Python, so the other writers run beside it.
         points = background.submit(write_labelled, scan, scratch / "labelled.laz", labels, classification, more)
         write_ifc(site, scratch / "model.ifc")
-        write_graph(site, scratch / "graph.ttl")
+        scene = scene_of(site)  # While it is held, the graph and the report share it.
+        write_graph(scene.site, scratch / "graph.ttl")
         write_site(site, scratch / "site.json")
         write_report(site, scratch / "report.html", cloud, labels.class_ids, element_of_point)
         for file_name, layer in LAYERS.items() if settler else ():

@@ -11,8 +11,8 @@ from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
 from hbim.core.progress import step
+from hbim.core.shapes import Mesh
 from hbim.core.site import Building, Element, Section, Settlement, Site
-from hbim.core.threads import thread_map
 from hbim.geometry.density import strays
 from hbim.reconstruction import Brief, reconstruct
 from hbim.settlement.houses import House, find_houses
@@ -59,7 +59,7 @@ def model_settlement(
         codes = [
             (ids.at("building", each.footprint.centroid.coords[0]), f"B{k:03}") for k, each in enumerate(houses, 1)
         ]
-        shells = thread_map(lambda job: shell_of(plan, job[0], *job[1]), zip(houses, codes))
+        shells = [shell_of(plan, house, *code) for house, code in zip(houses, codes)]
     with step("Tracing the lanes"):
         ways = find_ways(plan, houses)
         stretches = cut_network(ways, Gauge(plan, ways, scape.building > 0))
@@ -87,7 +87,7 @@ def model_settlement(
     notes = [
         "The labels do not tell paving from other ground, so the paths are the even, open ground. Check them."
     ] * bool(ways.is_inferred and sections) + [
-        "The scan is too sparse to show most walls, so rows of houses were cut where the roofs and a usual width suggest. "
+        "The scan is too sparse to show most walls, so rows were cut into houses by their roofs and a usual width. "
         "Give --footprints for surveyed ones."
     ] * bool(plan.is_sparse and len(houses) > len(footprints))
     site = Site(
@@ -104,7 +104,11 @@ def counts(class_ids: Ints) -> dict[int, int]:
 
 
 def _on_the_site(element: Element) -> Element:
-    return replace(element, storey=None, spaces=())
+    """Meshes are rounded to a tenth of a millimetre, which halves their text."""
+    shapes = tuple(
+        Mesh(each.vertices_m.round(4), each.faces) if isinstance(each, Mesh) else each for each in element.shapes
+    )
+    return replace(element, storey=None, spaces=(), shapes=shapes)
 
 
 def _with_neighbours(buildings: list[Building], houses: list[House]) -> tuple[Building, ...]:

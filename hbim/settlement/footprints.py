@@ -61,13 +61,21 @@ def _regular(ring_m: Floats, cell_m: float, bearing: float | None) -> Floats:
         ):
             edge = _edge(points, edges.pop()[2], end, cell_m, bearing)
         edges.append(edge)
+    is_square = [abs(np.sin(2 * (np.angle(edge[0]) - bearing))) < 1e-6 for edge in edges]
+    if sum(is_square) >= 3 and len(edges) > 4:  # A short, skew edge is a corner that the scan or its labels missed.
+        kept = [
+            edge
+            for edge, square in zip(edges, is_square)
+            if square or abs(points[edge[3]] - points[edge[2]]) > 7 * cell_m
+        ]
+        edges = kept if len(kept) >= 4 else edges
     if len(edges) < 3:
         return corners[:-1, :2]
     vertices = []
     for (before, on_before, _, end), (after, on_after, start, _) in zip(edges[-1:] + edges, edges):
         sine = (before / after).imag
         crossing = on_before + before * ((on_after - on_before) / after).imag / sine if abs(sine) > 0.05 else np.inf
-        if abs(crossing - (points[end] + points[start]) / 2) < 4.5 * cell_m:
+        if abs(crossing - (points[end] + points[start]) / 2) < 6 * cell_m:
             vertices.append(crossing)
         else:
             vertices.append(on_before + before * ((points[end] - on_before) / before).real)

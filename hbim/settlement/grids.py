@@ -76,6 +76,15 @@ def cells_in(raster: Raster, shape: shapely.Geometry) -> Mask:
     return shapely.contains_xy(shape, *raster.centres_m(np.ones(raster.shape, bool)).T).reshape(raster.shape)
 
 
+def cells_in_hull(mask: Mask) -> Mask:
+    """The cells that lie between two of the mask's, along a row or a column."""
+    rows, columns = (
+        np.maximum.accumulate(mask, axis) & np.flip(np.maximum.accumulate(np.flip(mask, axis), axis), axis)
+        for axis in (0, 1)
+    )
+    return rows | columns
+
+
 def _part(raster: Raster, low: Array | list[int], high: Array | list[int]) -> tuple[Raster, Window]:
     u, v = start = np.clip(low, 0, np.subtract(raster.shape, 1)).astype(int)
     end_u, end_v = np.clip(high, start + 1, raster.shape).astype(int)

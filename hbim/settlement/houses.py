@@ -78,7 +78,7 @@ def find_houses(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon] =
         volumes = _volumes(plan, scape, raster, window, mask, outline)
         house = House(outline, footprint, own, volumes, median(ground_m), float(ground_m.min()) - 0.2)
         _look_beneath(plan, house, raster, window, mask)
-        house.facts = _facts(house) | {
+        house.facts = _facts(house, plan.is_sparse) | {
             "split_by": "your footprint" if is_given else "row" if plan.is_sparse else "roofs"
         }
         houses.append(house)
@@ -194,13 +194,13 @@ def _runs(is_walled: Mask, raster: Raster) -> Mask:
     return np.array([0, *lengths])[run] > raster.cells(1.2)
 
 
-def _facts(house: House) -> dict[str, Value]:
+def _facts(house: House, is_in_row: bool) -> dict[str, Value]:
     main = max(house.volumes, key=lambda volume: (volume.outline.area > 0.15 * house.outline.area, volume.top_m))
     height_m = max(volume.top_m for volume in house.volumes) - house.ground_m
     box = np.diff(shapely.get_coordinates(shapely.oriented_envelope(house.footprint)), axis=0)
     east, north = max(box, key=np.linalg.norm)
     form, form_because = morphology(house.footprint)
-    kind, because = _type(house, height_m)
+    kind, because = _type(house, height_m, is_in_row)
     storeys = 1 if house.is_open_sided else max(round((main.eaves_m - house.ground_m) / BUILDING.storey_m), 1)
     return {
         "type": kind,
@@ -218,7 +218,7 @@ def _facts(house: House) -> dict[str, Value]:
     } | house.facts
 
 
-def _type(house: House, height_m: float) -> tuple[str, str]:
+def _type(house: House, height_m: float, is_in_row: bool) -> tuple[str, str]:
     side_m = np.sqrt(house.footprint.area)
     if height_m > max(BUILDING.watchtower_m, BUILDING.watchtower_slenderness * side_m):
         return "watchtower", f"{height_m:.1f} m high and {side_m:.1f} m across"
@@ -232,8 +232,10 @@ def _type(house: House, height_m: float) -> tuple[str, str]:
         terraces = [each for each in flat if upper.eaves_m - each.top_m >= BUILDING.setback_rise_m]
         terrace = shapely.union_all([each.outline for each in terraces])
         embraced = upper.outline.boundary.intersection(terrace.buffer(0.3)).length / upper.outline.length
-        # A lean-to behind a pitched roof makes no stepped house.
-        if terrace.area >= least_m2 and embraced > (0.15 if any(each is upper for each in flat) else 0.5):
+        # A lean-to behind a pitched roof or a row house makes no stepped house.
+        if terrace.area >= least_m2 and embraced > (
+            0.15 if any(each is upper for each in flat) and not is_in_row else 0.5
+        ):
             rise_m = upper.eaves_m - max(each.top_m for each in terraces)
             return "terraced", f"an upper floor stands {rise_m:.1f} m above a terrace of {terrace.area:.0f} m2"
     return "detached", f"one volume, {height_m:.1f} m high, with no set-back floor and no lane through it"

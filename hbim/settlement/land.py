@@ -39,7 +39,8 @@ def _tin(raster: Raster, polygon: shapely.Polygon, heights_m: Floats, error_m: f
 
 def _solid(surface: Mesh, sunk_m: Floats | float, thickness_m: float) -> Mesh:
     top_m = surface.vertices_m - np.outer(np.broadcast_to(sunk_m, len(surface.vertices_m)), (0, 0, 1))
-    return between(top_m - (0, 0, thickness_m), top_m, surface.faces)
+    solid = between(top_m - (0, 0, thickness_m), top_m, surface.faces)
+    return Mesh(solid.vertices_m.round(4), solid.faces)
 
 
 def land_of(
@@ -47,7 +48,7 @@ def land_of(
 ) -> tuple[Mesh, list[Piece]]:
     """The true surface, and the elements: the terrain, which sinks under what covers it, and then the covers."""
     raster, bare = plan.raster, concept_named("ground").id
-    is_scanned = closed(plan.count(plan.role != Role.IGNORED) > 0, raster.cells(4.0))
+    is_scanned = closed(plan.count(plan.role != Role.IGNORED) + plan.is_pond > 0, raster.cells(4.0))
     is_scanned = without_specks(ndimage.binary_fill_holes(is_scanned), plan.cells_of(_LEAST_M2))
     points = np.flatnonzero(plan.having(*GROUND) & (np.abs(plan.above_m) < 0.5) & ~is_path.ravel()[plan.cell])
     concepts = np.union1d(np.flatnonzero(np.bincount(concept_ids[points])), bare)
@@ -57,7 +58,8 @@ def land_of(
     ]
     is_seen = np.sum(votes, axis=0) > 0.01
     cover = from_nearest(concepts[np.argmax(votes, axis=0)], is_seen) if is_seen.any() else np.full(raster.shape, bare)
-    is_free = closed(is_seen, raster.cells(2.0)) & ~is_built & is_scanned
+    cover[plan.is_pond] = concept_named("water").id
+    is_free = closed(is_seen | plan.is_pond, raster.cells(2.0)) & ~is_built & is_scanned
     pieces, is_covered, tree = [], is_path.copy(), shapely.STRtree(paths)
     for each in concepts[concepts != bare]:
         what = concept(int(each))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -57,8 +58,8 @@ def _cut(polygon: shapely.Polygon, skeleton: Skeleton, usual_m: Floats, ways: Wa
     wide = nodes[2 * radius_m[nodes] >= np.maximum(PATH.square_lanes * own_m, PATH.square_m)]
     for zone in _zones(polygon, xy_m[wide], radius_m[wide], usual_m[0]):
         inside = nodes[shapely.contains_xy(zone, *xy_m[nodes].T)]
-        if len(inside):
-            circle_m = 2 * float(radius_m[inside].max())
+        circle_m = 2 * float(radius_m[inside].max(initial=0))
+        if 2 * shapely.minimum_bounding_radius(zone) < PATH.square_length * circle_m:
             square = Stretch(
                 "square", [], {"circle_m": circle_m, "usual_width_m": float(usual_m[0] or usual_m[1])}, zone
             )
@@ -75,12 +76,13 @@ def _cut(polygon: shapely.Polygon, skeleton: Skeleton, usual_m: Floats, ways: Wa
     gates = frozenset(node for node in hub_of if any(hub_of.get(other) is not hub_of[node] for other in graph[node]))
     stretches = list(dict.fromkeys(hub_of.values()))
     for chain in skeleton.chains(stops=gates):
-        first, hub = hub_of.get(chain[0]), hub_of.get(chain[1])
-        if hub is None or first is None or (hub is not first):
-            if skeleton.length_m(chain) >= _END_M or not (hub := first or hub_of.get(chain[-1])):
-                stretches += _stretches(gauge.stations(xy_m[chain], radius_m[chain]))
-                continue
-        hub.lines.append(gauge.stations(xy_m[chain], radius_m[chain]))
+        line = gauge.stations(xy_m[chain], radius_m[chain])
+        first, second, last = (hub_of.get(chain[k]) for k in (0, 1, -1))
+        inner = first if second is first else None
+        if hub := inner or ((first or last) if line.length_m < _END_M else None):
+            hub.lines.append(line)
+        else:
+            stretches += _stretches(line)
     for hub in dict.fromkeys(hub_of.values()):
         exits = {
             other for node in gates if hub_of[node] is hub for other in graph[node] if hub_of.get(other) is not hub
@@ -142,7 +144,7 @@ def _stretches(line: Stations) -> list[Stretch]:
 
 def _runs(values: Array) -> list[tuple[int, int]]:
     edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
-    return list(zip(edges, edges[1:]))
+    return list(pairwise(edges))
 
 
 def _without_short_runs(values: Ints, least: Ints) -> Ints:

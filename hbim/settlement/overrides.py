@@ -1,5 +1,6 @@
 """The user's own values for the attributes of buildings and sections."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,10 @@ def with_overrides(site: Site, overrides: Overrides) -> Site:
     """The site with these values. What was found is kept beside each, and a new column becomes a new attribute."""
     settlement = settlement_of(site)
     facts = {each.global_id: dict(each.facts) for each in (*site.buildings, *settlement.sections)}
-    spelling = {heading(key): key for known in facts.values() for key in known}
+    keys = {key for known in facts.values() for key in known}
+    spelling = {heading(re.sub(r"_(m|m2|deg|percent)$", "", key)): key for key in keys} | {
+        heading(key): key for key in keys
+    }
     given: dict[tuple[str, str], Value] = {}
     for where, record in overrides.items():
         place = place_named(
@@ -35,12 +39,19 @@ def with_overrides(site: Site, overrides: Overrides) -> Site:
         if place.global_id not in facts:
             raise HbimError(f"{where}: {place.name} is a spot. Change it in the file of spots.")
         own, allowed = facts[place.global_id], VALUES["building" if isinstance(place, Building) else "path"]
+        alike = site.buildings if isinstance(place, Building) else settlement.sections
         for title, cell in record.items():
             if not cell or heading(title) in _KEYS:
                 continue
             key = spelling.get(heading(title), f"user:{title}")
-            like = next((known[key] for known in facts.values() if key in known), "")
+            like = next(
+                (each.facts[key] for each in alike if key in each.facts), "" if key.startswith("user:") else None
+            )
+            if like is None:
+                raise HbimError(f"{where}: {place.name} has no {key}. Leave that cell empty.")
             value = _value(cell, like, allowed.get(key), f"{where}, {title}")
+            if isinstance(value, float | int) and value < 0 and key != "slope_percent":
+                raise HbimError(f"{where}: {key} cannot be negative. Correct it.")
             if given.setdefault((place.global_id, key), value) != value:
                 raise HbimError(f"{where}: {place.name} was given another {title} above. Keep one of them.")
             if key in own and own[key] != value:

@@ -70,9 +70,17 @@ def _houses(raster: Raster, block: Mask, bends: Floats, weight: Floats) -> Ints:
         )
         cells, local = cells[is_near], local[is_near]
         wings = [
-            _wing(local, (last - first) * abs(side), np.angle(side), skew, bends.reshape(-1, 3)[cells], weight.ravel()[cells], raster.cell_m)
+            _wing(
+                local,
+                (last - first) * abs(side),
+                np.angle(side),
+                skew,
+                bends.reshape(-1, 3)[cells],
+                weight.ravel()[cells],
+                raster.cell_m,
+            )
             for skew in np.radians(_SKEWS_DEG)
-        ]  # fmt: skip
+        ]
         contrasts = np.array([wing.evidence.std() for wing in wings])
         contrasts[0] = 1.25 * contrasts[0] + 0.03  # Party walls are square to the front unless they clearly are not.
         wing = wings[contrasts.argmax()]

@@ -26,7 +26,7 @@ _STEPS_SPACING_M = 0.13  # In a sparser scan a flight cannot be told from a ramp
 
 
 def sections_of(plan: Plan, ways: Ways, stretches: list[Stretch], ids: Ids) -> tuple[list[Section], list[Piece], Ints]:
-    """The sections, their elements, and each cell's section from 1. Codes and directions lead away from the lowest end."""
+    """The sections, their elements, and each cell's section from 1. Codes and lines lead away from the lowest end."""
     stretches = _in_walking_order(stretches)
     label = np.zeros(plan.raster.shape, np.int32)
     for number, stretch in enumerate(stretches, 1):

@@ -79,7 +79,7 @@ def elements_of(
         if len(some):
             mesh = piece.mesh
             deviation = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(plan.xyz_m[some]).distance_m)
-            thinned = spread(piece.points, 20_000)
+            thinned = spread(piece.points, 6000)
             reach_m = max(2 * plan.spacing_m * np.sqrt(len(piece.points) / len(thinned)), 0.1)
             colour = None if plan.cloud.colour is None else plan.cloud.colour[some].mean(axis=0).round()
             survey = Survey(

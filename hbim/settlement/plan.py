@@ -6,12 +6,14 @@ from scipy import ndimage
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.geometry.density import spacing_m
-from hbim.geometry.rasters import Raster, closed, from_nearest, grown
-from hbim.settlement.grids import filled, patches
+from hbim.geometry.groups import median, quantile, rows_by
+from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
+from hbim.settlement.grids import cells_in_hull, filled, patches
 from hbim.settlement.roles import GROUND, Role, among
 
 _FINEST_M = 0.2
 _SPARSE_M = 0.25
+_PLANE_M, _ROOF_SHARE = 0.03, 0.2
 _MARGIN = 8
 _UNDERFOOT_M = 0.35
 _EYE_M = (0.8, 1.8)
@@ -29,6 +31,9 @@ class Plan:
         self.raster = Raster.around(used_m, max(_FINEST_M, round(0.6 * self.spacing_m, 2)), _MARGIN)
         self.is_sparse = self.spacing_m > _SPARSE_M
         self.cell_m, self.cell = self.raster.cell_m, self.raster.index(cloud.xyz_m)
+        if is_predicted and not self.is_sparse:
+            self._complete_roofs()
+        self.is_pond = np.zeros(self.raster.shape, bool)
         self.ground_m, self.is_ground_seen = self._terrain()
         self.above_m = self.z_m - self.ground_m.ravel()[self.cell]
         self._settle_roles()
@@ -55,6 +60,28 @@ class Plan:
         np.maximum.at(top_m.reshape(-1), self.cell[points], self.z_m[points] * np.float32(sign))
         return top_m * np.float32(sign)
 
+    def _complete_roofs(self) -> None:
+        """A plane that is labelled roof in good part is a roof throughout. On a hillside the rest passes for ground."""
+        points = self.role != Role.IGNORED
+        top_m = self.top_m(points)
+        is_seen = np.isfinite(top_m)
+        top_m = from_nearest(top_m, is_seen)
+        smooth_m = ndimage.uniform_filter(top_m, 3)
+        bend_m = np.abs(ndimage.uniform_filter(smooth_m, 5) - smooth_m)
+        is_plane = is_seen & (ndimage.maximum_filter(np.maximum(bend_m, np.abs(top_m - smooth_m) / 2), 2) < _PLANE_M)
+        plane, count = ndimage.label(is_plane)
+        on_top = np.flatnonzero(points & (self.z_m > top_m.ravel()[self.cell] - 1.5 * self.cell_m))
+        own = plane.ravel()[self.cell[on_top]]
+        built, every = (np.bincount(own, weights, count + 1) for weights in (self.role[on_top] == Role.BUILT, None))
+        is_roof = (built > _ROOF_SHARE * every) & (np.bincount(plane.ravel()) > self.cells_of(3.0))
+        is_roof[0] = False
+        roofs = is_roof[plane]
+        # Out to the eaves, where the surface stops being plane.
+        roofs = grown(roofs, 3) & (np.abs(top_m - from_nearest(top_m, roofs)) < 3 * self.cell_m)
+        self.role[
+            on_top[roofs.ravel()[self.cell[on_top]] & among(self.role[on_top], Role.LAND, Role.STAIR, Role.THING)]
+        ] = Role.BUILT
+
     def _terrain(self) -> tuple[Floats, Mask]:
         points = self.having(*GROUND)
         if not points.any():  # The feet of what stands on the ground are all that is known of it.
@@ -70,7 +97,22 @@ class Plan:
             is_sure = is_seen & (sizes >= min(self.cells_of(_SURE_GROUND_M2), sizes.max()))[patch]
             is_off = np.abs(heights_m - filled(heights_m, is_sure)) > 1.5
             is_seen &= (np.bincount(patch[is_seen], is_off[is_seen], len(sizes)) < 0.5 * sizes)[patch]
-        return filled(heights_m, is_seen), is_seen
+        self._flood(heights_m, is_seen)
+        return filled(heights_m, is_seen | self.is_pond), is_seen
+
+    def _flood(self, heights_m: Floats, is_seen: Mask) -> None:
+        """Water returns few pulses, so a gap in the ground that holds some of its points is water at their level."""
+        water = np.flatnonzero(self.role == Role.WATER)
+        if len(water) == 0:
+            return
+        is_dry = closed(
+            self.count(self.having(Role.LAND, Role.ROAD, Role.PAVING, Role.BUILT)) > 0, self.raster.cells(1.5)
+        )
+        gap, _ = ndimage.label(~is_dry & cells_in_hull(is_dry))
+        for number, rows in enumerate(rows_by(gap.ravel()[self.cell[water]] - 1), 1):
+            if len(rows) >= 10 and np.subtract(*quantile(self.z_m[water[rows]], 0.9, 0.1)) < 0.4:
+                is_still = (gap == number) & ~is_seen
+                heights_m[is_still], self.is_pond[is_still] = median(self.z_m[water[rows]]), True
 
     def _settle_roles(self) -> None:
         """Stairs on the ground are paths, and others belong to a building. Height overrules predicted labels."""
@@ -80,6 +122,7 @@ class Plan:
             is_high = self.above_m > 1.8
             roofed = closed(self.count(self.having(Role.BUILT) & is_high) > 0, self.raster.cells(1.0))
             is_doubted = is_high & self.having(*GROUND, Role.STAIR)
+            roofed |= grown(opened(self.count(is_doubted) > 0, self.raster.cells(0.8)), 3)
             self.role[is_doubted] = np.where(roofed.ravel()[self.cell[is_doubted]], Role.BUILT, Role.IGNORED)
             self.role[is_stair & ~is_high] = np.where(is_low[is_stair & ~is_high], Role.LAND, Role.IGNORED)
         elif is_stair.any():

@@ -8,11 +8,11 @@ import shapely
 
 from hbim.core.arrays import Floats
 from hbim.core.ids import global_id
-from hbim.core.shapes import Cylinder, Placement, Shape
+from hbim.core.shapes import Cylinder, Extrusion, Placement, Shape
 from hbim.core.site import Building, Dimension, Storey
 from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.groups import median, rows_by
-from hbim.geometry.outlines import extruded, offset, without_slivers
+from hbim.geometry.outlines import offset, without_slivers
 from hbim.geometry.solids import joined, mesh_of, to_local
 from hbim.geometry.triangles import TriangleTree
 from hbim.geometry.voxels import voxelise
@@ -55,15 +55,19 @@ def shell_of(plan: Plan, house: House, guid: str, code: str) -> tuple[Building, 
             piece.storey = next((each for each in storeys[::-1] if each.elevation_m <= foot_m), storeys[0]).global_id
             pieces.append(piece)
     _share_points(plan, house, pieces)
-    masses = [mass for mass in masses if len(mesh_of([mass]).faces)]
     return Building(guid, code, storeys, rings_of(house.footprint), tuple(masses), house.facts), pieces
+
+
+def _extruded(polygon: shapely.Polygon, placement: Placement, depth_m: float) -> Extrusion:
+    outline_m, *holes_m = rings_of(polygon)
+    return Extrusion(placement, outline_m, round(depth_m, 3), tuple(holes_m))
 
 
 def _prisms(plan: shapely.Geometry, from_m: float, to_m: float, clips: tuple[Placement, ...] = ()) -> list[Shape]:
     if to_m - from_m < 0.05:
         return []
     polygons = without_slivers(plan, 0.1, 0.1)
-    return [replace(extruded(each, placed(UP * from_m, UP), to_m - from_m), clips=clips) for each in polygons]
+    return [replace(_extruded(each, placed(UP * from_m, UP), to_m - from_m), clips=clips) for each in polygons]
 
 
 def _rim(plan: shapely.Geometry) -> shapely.Geometry:
@@ -76,16 +80,21 @@ def _plane(row: Floats, near: shapely.Geometry, drop_m: float) -> Placement:
     return placed(np.array([*xy_m, row @ (*xy_m, 1)]) - drop_m * normal / np.linalg.norm(normal), normal)
 
 
+def _lifted(polygon: shapely.Polygon, row: Floats, frame: Placement) -> shapely.Polygon:
+    """A polygon of the plan, raised onto a plane and seen in that plane's frame."""
+    return shapely.transform(
+        polygon, lambda xy_m: to_local(frame, np.column_stack([xy_m, xy_m @ row[:2] + row[2]]))[:, :2]
+    )
+
+
 def _roof(volume: Volume, outline: shapely.Polygon) -> list[_Part]:
     shapes: list[Shape] = []
     area_m2 = 0.0
     for row, facet in zip(volume.roof.planes, volume.roof.facets(outline)):
         for polygon in without_slivers(facet, 0.1, 0.1):
             under = _plane(row, polygon, _DECK_M)
-            sloped = shapely.transform(
-                polygon, lambda xy_m: to_local(under, np.column_stack([xy_m, xy_m @ row[:2] + row[2]]))[:, :2]
-            )
-            shapes.append(extruded(sloped, under, _DECK_M))
+            sloped = _lifted(polygon, row, under)
+            shapes.append(_extruded(sloped, under, _DECK_M))
             area_m2 += sloped.area
     return [
         ("roof", shapes, measured(area_m2=area_m2, slope_deg=volume.roof.pitch_deg) | {"thickness_m": assumed(_DECK_M)})

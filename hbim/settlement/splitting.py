@@ -48,7 +48,7 @@ def split_roofs(plan: Plan) -> Roofscape:
     roof_m = _without_parapets(top_m, is_roofed, plan)
     label = np.zeros(plan.raster.shape, np.int32)
     if not is_roofed.any():
-        return Roofscape(roof_m, label, label)
+        return Roofscape(top_m, label, label)
     is_crease = _creases(roof_m, is_roofed)
     cells, near = neighbours(is_roofed, diagonal=True)
     if plan.is_sparse:
@@ -60,12 +60,14 @@ def split_roofs(plan: Plan) -> Roofscape:
     regions.join(lambda a, b, border: border.creased / border.length_m - _CREASED_SHARE)
     regions.join(_level_together)
     regions.join(_parapet_of)
-    regions.join(lambda a, b, border: -border.length_m / a.outline_m if a.area_m2 < _LEAST_VOLUME_M2 else 1.0)
+    least_m2 = _LEAST_VOLUME_M2 * (3 if plan.is_sparse else 1)
+    regions.join(lambda a, b, border: -border.length_m / a.outline_m if a.area_m2 < least_m2 else 1.0)
     volume, building = label.copy(), label.copy()
     volume.flat[cells] = regions.numbers()[basin]
     regions.join((lambda *_: -1.0) if plan.is_sparse else _belonging)
     building.flat[cells] = regions.numbers()[basin]
-    return Roofscape(roof_m, volume, building)
+    # What took the parapets off has also blunted the ridges.
+    return Roofscape(np.where(top_m - roof_m < 1.5 * plan.cell_m, top_m, roof_m), volume, building)
 
 
 def _roofs(plan: Plan) -> tuple[Floats, Mask]:
@@ -90,6 +92,15 @@ def _roofs(plan: Plan) -> tuple[Floats, Mask]:
     is_hidden = np.bincount(gap.ravel(), is_open.ravel()) < 0.1 * sizes
     is_roofed |= ((sizes < plan.cells_of(1.5)) | (is_hidden & (sizes < plan.cells_of(25.0))))[gap]
     is_roofed = without_specks(ndimage.binary_opening(is_roofed, iterations=2), plan.cells_of(BUILDING.least_area_m2))
+    if plan.is_predicted:  # A strip that is nowhere as wide as a room is a ledge of rock or a wall.
+        block, _ = ndimage.label(is_roofed)
+        cores = ndimage.binary_erosion(is_roofed, iterations=plan.raster.cells(1.1))
+        # So is one that can be stepped onto from most sides.
+        rim, about_m = is_roofed & grown(~is_roofed), plan.top_m(plan.role != Role.PLANT)
+        outside_m = ndimage.maximum_filter(np.where(grown(is_roofed), -np.inf, about_m), 5)
+        steps = np.bincount(block[rim], outside_m[rim] > about_m[rim] - 0.6, block.max() + 1)
+        is_ledge = steps > 0.5 * np.bincount(block[rim], minlength=len(steps))
+        is_roofed &= ((np.bincount(block.ravel(), cores.ravel()) > 0) & ~is_ledge)[block]
     if not (is_seen & is_roofed).any():
         return plan.ground_m, np.zeros_like(is_roofed)
     if not plan.is_sparse:

@@ -43,9 +43,13 @@ def read_spots(path: Path, frame: Frame) -> list[Mention]:
     if path.suffix.casefold() in (".geojson", ".json"):
         features = enumerate(read_features(path, "spot file", frame), 1)
         return [
-            _mention({key: str(value) for key, value in given.items() if value is not None}, shape.centroid, f"{path}, feature {k}")
+            _mention(
+                {key: str(value) for key, value in given.items() if value is not None},
+                shape.centroid,
+                f"{path}, feature {k}",
+            )
             for k, (shape, given) in features
-        ]  # fmt: skip
+        ]
     mentions = []
     for line, record in read_table(path, "spot table", [_NAME], "name,x,y,history").items():
         where, position = f"{path}, line {line}", None

@@ -17,7 +17,7 @@ from hbim.settlement.roles import GROUND, Role
 from hbim.settlement.rules import PATH
 
 _LEAST_WAY_M2 = 20.0
-_LEAST_STREET_M2 = 150.0  # Smaller open ground among houses is a yard.
+_LEAST_STREET_M = 45.0  # Open ground among houses that runs less far is a yard.
 _ISLAND_M2 = 12.0
 _GREY = 0.16  # The most that paving's strongest and weakest colours differ, over the strongest.
 
@@ -53,12 +53,16 @@ def find_ways(plan: Plan, houses: list[House]) -> Ways:
     is_seen, is_inferred = ground > 0, np.count_nonzero(paving + road) < plan.cells_of(_LEAST_WAY_M2)
     share = _likely_paving(plan, ground) if is_inferred else (paving + road) / np.maximum(ground, 1)
     is_known = closed(is_seen | is_bridge, raster.cells(1.2))
-    share = np.where(is_known & ~is_housed, from_nearest(share, is_seen) if is_seen.any() else 0, 0).astype(np.float32)
+    share = np.where(
+        is_known & ~is_housed & ~plan.is_pond, from_nearest(share, is_seen) if is_seen.any() else 0, 0
+    ).astype(np.float32)
     share[is_passage | is_bridge] = 1
     is_way = ndimage.gaussian_filter(share, (0.6 if is_inferred else 0.3) / plan.cell_m) > 0.5
+    if is_inferred:
+        is_way &= _streets(plan, is_way, grown(is_bridge | is_passage, raster.cells(1.5)))
+    is_way |= ~without_specks(~is_way, plan.cells_of(_ISLAND_M2)) & ~is_housed
     is_way |= grown(is_bridge, raster.cells(1.0)) & closed(is_way, raster.cells(0.6))
-    is_way |= ~without_specks(~is_way | is_housed, plan.cells_of(_ISLAND_M2))
-    is_way = without_specks(is_way, plan.cells_of(_LEAST_STREET_M2 if is_inferred else _LEAST_WAY_M2))
+    is_way = without_specks(is_way, plan.cells_of(_LEAST_WAY_M2 * (4 if is_inferred else 1)))
     half_m = PATH.least_width_m / 2
     outline = regular_outline(raster, is_way)
     polygons = polygons_in(offset(offset(outline, -half_m), half_m).intersection(outline), _LEAST_WAY_M2)
@@ -66,7 +70,7 @@ def find_ways(plan: Plan, houses: list[House]) -> Ways:
 
 
 def _likely_paving(plan: Plan, ground: Floats) -> Floats:
-    """Bare ground that is even, not steep, free of hedges and fences and, if the scan has colour, grey."""
+    """Bare ground that is even, not steep and, if the scan has colour, grey."""
     width = plan.raster.cells(1.0) | 1
     smooth_m = ndimage.uniform_filter(plan.ground_m, width)
     is_even = ndimage.uniform_filter(np.abs(plan.ground_m - smooth_m), width) < 0.04
@@ -76,6 +80,18 @@ def _likely_paving(plan: Plan, ground: Floats) -> Floats:
         red, green, blue = plan.cloud.colour[points].T.astype(np.int16)
         strongest = np.maximum(np.maximum(red, green), blue)
         points = points[(strongest - np.minimum(np.minimum(red, green), blue) < _GREY * strongest) & (strongest > 70)]
-    is_low = (plan.above_m > 0.4) & (plan.above_m < 2.0)
-    is_blocked = plan.count(plan.having(Role.PLANT, Role.FENCE, Role.THING) & is_low) > 0
-    return plan.count(points) / np.maximum(ground, 1) * (is_even & ~is_blocked)
+    return plan.count(points) / np.maximum(ground, 1) * is_even
+
+
+def _streets(plan: Plan, is_open: Mask, is_sure: Mask) -> Mask:
+    """Gardens are open ground too, but fences and hedges part them from the long runs that streets make."""
+    is_low = (plan.above_m > 0.4) & (plan.above_m < 2.5)
+    is_blocked = closed(
+        plan.count(plan.having(Role.PLANT, Role.FENCE, Role.THING) & is_low) > 0, plan.raster.cells(0.5)
+    )
+    is_clear = ndimage.binary_erosion(is_open & ~is_blocked, iterations=plan.raster.cells(0.5)) | is_sure
+    run, _ = ndimage.label(is_clear)
+    lengths = [np.hypot(*(side.stop - side.start for side in box)) for box in ndimage.find_objects(run)]
+    is_street = (np.array([0, *lengths]) * plan.cell_m > _LEAST_STREET_M)[run]
+    # Parked cars and street trees are given back.
+    return grown(closed(is_street, plan.raster.cells(1.5)), plan.raster.cells(0.75))

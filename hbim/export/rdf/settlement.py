@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import networkx as nx
+import numpy as np
 import shapely
 
 from hbim.core.site import Building, Section, Site, Spot
@@ -53,7 +54,7 @@ def add_shell_supports(graph: nx.MultiDiGraph, site: Site, bodies: dict[str, Bod
                 graph.add_edge(terrain, key, "supports")
             for other in keys if body.concept.shape in ("wall", "column") else ():
                 carried = bodies[other]
-                is_over = (carried.low_m < body.high_m + (-0.3, -0.3, 0.3)).all() and (
+                is_over = (carried.low_m < body.high_m + np.array([-0.3, -0.3, 0.3])).all() and (
                     carried.high_m > body.low_m + 0.3
                 ).all()
                 if is_over and carried.high_m[2] > body.high_m[2] + 0.05 and carried.low_m[2] > body.low_m[2] + 0.3:

@@ -22,10 +22,25 @@ _BUILDINGS = {
 }
 # For each map: its title, and the attribute of paths that it shows, with its colours.
 _MAPS = {
-    "Types of buildings and paths": ("type", {"straight": "#f4f1ea", "turn": "#f2b84b", "expansion_contraction": "#6cc5cf", "intersection": "#e8706a", "square": "#c9d16b"}),
-    "Enclosure": ("section", {"open": "#f6e9a6", "single_sided": "#8cc7a1", "double_sided": "#3f8fb5", "enclosed": "#2b2f6b"}),
-    "Gradient, walking away from the lowest entrance": ("gradient", {"flat": "#f4f1ea", "uphill": "#d6604d", "downhill": "#4393c3"}),
-}  # fmt: skip
+    "Types of buildings and paths": (
+        "type",
+        {
+            "straight": "#f4f1ea",
+            "turn": "#f2b84b",
+            "expansion_contraction": "#6cc5cf",
+            "intersection": "#e8706a",
+            "square": "#c9d16b",
+        },
+    ),
+    "Enclosure": (
+        "section",
+        {"open": "#f6e9a6", "single_sided": "#8cc7a1", "double_sided": "#3f8fb5", "enclosed": "#2b2f6b"},
+    ),
+    "Gradient, walking away from the lowest entrance": (
+        "gradient",
+        {"flat": "#f4f1ea", "uphill": "#d6604d", "downhill": "#4393c3"},
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
