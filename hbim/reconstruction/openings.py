@@ -89,11 +89,12 @@ def _kind(evidence: Evidence, opening: Opening, kind_of: Callable[[str], Kind]) 
     if kind and not is_either and not evidence.is_predicted:
         return kind
     (width_m, height_m), sill_m = opening.profile.high_m - opening.profile.low_m, _sill_m(evidence, opening)
-    may_have_step = 0.8 < width_m < 2.2 or (kind is not None and kind.shape == "door" and 0.8 < width_m < 2.6)
+    may_have_step = 0.9 < width_m < 2.2 or (kind is not None and kind.shape == "door" and 0.9 < width_m < 2.6)
+    is_middle = (
+        (opening.local_m[:, :2] > opening.profile.low_m + 0.2) & (opening.local_m[:, :2] < opening.profile.high_m - 0.2)
+    ).all(axis=1)
     has_leaf = (
-        kind is not None
-        and kind.shape == "door"
-        and len(opening.points) * evidence.spacing_m**2 > 0.6 * width_m * height_m
+        kind is not None and kind.shape == "door" and is_middle.sum() * evidence.spacing_m**2 > 0.3 * width_m * height_m
     )
     named = kind_of(
         "door" if height_m > 1.5 and sill_m < (0.8 if has_leaf else 0.35 if may_have_step else 0.07) else "window"

@@ -8,6 +8,7 @@ from hbim.geometry.eigen import CENTRE, COUNT, NORMAL, SPREAD
 from hbim.geometry.groups import commonest, quantile, rows_by, spread
 from hbim.geometry.planes import ANY_KIND, contacts, crisp_normals, grow_planes, same_kind_links
 from hbim.geometry.solids import axes_of, to_local
+from hbim.reconstruction.doorways import doorways
 from hbim.reconstruction.drafts import UP, placed
 from hbim.reconstruction.evidence import FILLERS, Evidence
 from hbim.reconstruction.regions import planes_by_region, reach_m
@@ -55,6 +56,22 @@ def _by_planes(evidence: Evidence) -> Ints:
     for patch in evidence.sample_clusters(flush, 0.0, 0.6):
         own = commonest(region[patch])
         kind[_rectangle(evidence, patch, planes[own], region, own)] = commonest(evidence.kind[patch])
+    is_door = evidence.having("door")
+    is_tall = (
+        (slope[:, 0] < 0.1) & (planes[:, COUNT] > evidence.count_of(1.5)) & evidence.having("wall", "door")[winner]
+    )
+    if is_door.any() and is_wall.any():
+        door, wall = (((votes.sum(axis=0) + 1) * chosen).argmax() for chosen in (is_door, is_wall))
+        members = rows_by(region)
+        found = [
+            each
+            for k in np.flatnonzero(is_tall)
+            for each in doorways(evidence, members[k], planes[k, CENTRE], planes[k, NORMAL])
+        ]
+        for _, about in found:
+            kind[about[evidence.having(*FILLERS)[kind[about]]]] = wall
+        for leaf, _ in found:
+            kind[leaf] = door
     return kind
 
 

@@ -106,6 +106,17 @@ def test_predicted_labels_are_corrected_but_a_user_s_corrections_and_given_label
     assert (kept.concept_ids[is_patch] == scan.ids[is_patch]).all() and len(named(kept.site, "plaque")) == 1
 
 
+def test_a_flush_door_that_was_taken_for_wall_is_known_by_its_architrave():
+    scan = room(Scan(0.025))
+    x, y, z = scan.xyz_m.T
+    is_door, is_leaf = (x < 0.02) & (np.abs(y - 2) < 0.53) & (z < 2.13), (np.abs(y - 2) < 0.45) & (z < 2.05)
+    scan.xyz_m[is_door & ~is_leaf & (scan.ids == concept_named("wall").id), 0] += 0.025
+    doors = named(scan.fit(is_predicted=True).site, "door")
+    assert len(doors) == 2
+    found = min(doors, key=lambda door: abs(door.placement.x_axis[0]))
+    assert [found.dimensions[name].value for name in ("width_m", "height_m")] == pytest.approx([1.0, 2.1], abs=0.16)
+
+
 def test_the_brief_chooses_classes_and_an_unwanted_door_still_leaves_its_hole():
     site = room().fit(brief=Brief(classes=("wall", "window"))).site
     assert census(site) == {"wall": 4, "window": 1}
