@@ -97,7 +97,7 @@ def _kind(evidence: Evidence, opening: Opening, kind_of: Callable[[str], Kind]) 
         kind is not None and kind.shape == "door" and is_middle.sum() * evidence.spacing_m**2 > 0.3 * width_m * height_m
     )
     named = kind_of(
-        "door" if height_m > 1.5 and sill_m < (0.8 if has_leaf else 0.35 if may_have_step else 0.07) else "window"
+        "door" if height_m > 1.5 and sill_m < (0.8 if has_leaf else 0.35 if may_have_step else 0.05) else "window"
     )
     if kind and is_either:
         return replace(kind, concept_id=named.concept_id, shape=named.shape)
