@@ -11,7 +11,7 @@ from hbim.core.cloud import Cloud
 from hbim.core.progress import step
 from hbim.core.site import Site
 from hbim.export.geojson import to_the_globe
-from hbim.geometry.rasters import bounds_m
+from hbim.geometry.density import body_bounds_m
 from hbim.reconstruction import Brief, Reconstruction, reconstruct
 from hbim.segmentation.deciding import Labels, decide
 from hbim.segmentation.model import load_model
@@ -24,22 +24,18 @@ from hbim.settlement.roles import Role, roles_of
 from hbim.settlement.spots import read_spots, with_spots
 from hbim.taxonomy import concept, concept_named, hub
 
+_MARGIN_M = 50.0
+
 
 class Settler:
     """Reads the user's files at once, so that a mistake in them stops a run before its long steps."""
 
     def __init__(self, options: SettlementOptions, cloud: Cloud) -> None:
         self._cloud, self._detail = cloud, options.detail
-        footprints, spots, overrides = (
-            path and Path(path) for path in (options.footprints, options.spots, options.overrides)
-        )
-        self._footprints = (
-            read_footprints(footprints, cloud.frame, shapely.box(*bounds_m(cloud.xyz_m[:, :2]).ravel()))
-            if footprints
-            else []
-        )
-        self._spots = read_spots(spots, cloud.frame) if spots else []
-        self._overrides = read_overrides(overrides) if overrides else {}
+        extent = shapely.box(*body_bounds_m(cloud.xyz_m)[:, :2].ravel()).buffer(_MARGIN_M)
+        self._footprints = read_footprints(Path(options.footprints), cloud.frame, extent) if options.footprints else []
+        self._spots = read_spots(Path(options.spots), cloud.frame) if options.spots else []
+        self._overrides = read_overrides(Path(options.overrides)) if options.overrides else {}
         if options.wgs84:
             to_the_globe(cloud.frame)
 

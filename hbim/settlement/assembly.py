@@ -90,6 +90,8 @@ def model_settlement(
         "The scan is too sparse to show most walls, so rows were cut into houses by their roofs and a usual width. "
         "Give --footprints for surveyed ones."
     ] * bool(plan.is_sparse and len(houses) > len(footprints))
+    if missed := len(footprints) - sum(house.facts["split_by"] == "your footprint" for house in houses):
+        notes.append(f"Footprints of yours over which the scan shows no roof, and which are left out: {missed}.")
     site = Site(
         global_id("site", name), name, cloud.frame, taxonomy.to_data(), buildings, tuple(elements), counts(class_ids),
         counts(class_ids[of_point < 0]), notes=tuple(notes),

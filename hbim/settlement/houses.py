@@ -61,6 +61,8 @@ def find_houses(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon] =
     tree = shapely.STRtree(outlines)
     houses = []
     for row, outline in enumerate(outlines):
+        if outline.is_empty:
+            continue
         raster, window = window_about(plan.raster, outline)
         mask, is_given = label[window] == row + 1, row < len(given)
         if not mask.any():
@@ -78,7 +80,9 @@ def find_houses(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon] =
         volumes = _volumes(plan, scape, raster, window, mask, outline)
         house = House(outline, footprint, own, volumes, median(ground_m), float(ground_m.min()) - 0.2)
         _look_beneath(plan, house, raster, window, mask)
-        house.facts = _facts(house, plan.is_sparse) | {
+        beside_m = (scape.roof_m[window] - plan.ground_m[window])[grown(mask, 3) & ~mask & (label[window] > 0)]
+        row_m = float(np.quantile(beside_m, 0.75)) if plan.is_sparse and len(beside_m) else 0.0
+        house.facts = _facts(house, plan.is_sparse, row_m) | {
             "split_by": "your footprint" if is_given else "row" if plan.is_sparse else "roofs"
         }
         houses.append(house)
@@ -107,9 +111,7 @@ def _outlines(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon]) ->
         if later > earlier and later >= len(given):
             outlines[later] = largest(outlines[later].difference(outlines[earlier]))
     is_lost = np.r_[False, shapely.area(outlines) < 0.5 * BUILDING.least_area_m2] if outlines else np.zeros(1, bool)
-    return [each if each.area else shapely.Point(0, 0).buffer(1e-3) for each in outlines], np.where(
-        is_lost[label], 0, label
-    )
+    return outlines, np.where(is_lost[label], 0, label)
 
 
 def _eaves_m(plan: Plan, points: Ints, block: shapely.Geometry) -> float:
@@ -129,7 +131,7 @@ def _volumes(
     numbers = numbers[sizes >= min(plan.cells_of(2 * _LEAST_PART_M2), sizes.max())]
     carried = from_nearest(label, np.isin(label, numbers))  # Past the outline, which then trims each part cleanly.
     carried[~grown(mask, 2)] = 0
-    numbers = sorted(numbers, key=lambda number: -median(roof_m[label == number]))
+    numbers = numbers[np.argsort([-median(roof_m[label == number]) for number in numbers])]
     bearing, left, volumes = main_bearing(shapely.get_coordinates(outline.exterior)), outline, []
     for number in numbers:
         part = left if number == numbers[-1] else left.intersection(regular_outline(raster, carried == number, bearing))
@@ -194,13 +196,13 @@ def _runs(is_walled: Mask, raster: Raster) -> Mask:
     return np.array([0, *lengths])[run] > raster.cells(1.2)
 
 
-def _facts(house: House, is_in_row: bool) -> dict[str, Value]:
+def _facts(house: House, is_in_row: bool, row_m: float) -> dict[str, Value]:
     main = max(house.volumes, key=lambda volume: (volume.outline.area > 0.15 * house.outline.area, volume.top_m))
     height_m = max(volume.top_m for volume in house.volumes) - house.ground_m
     box = np.diff(shapely.get_coordinates(shapely.oriented_envelope(house.footprint)), axis=0)
     east, north = max(box, key=np.linalg.norm)
     form, form_because = morphology(house.footprint)
-    kind, because = _type(house, height_m, is_in_row)
+    kind, because = _type(house, height_m, is_in_row, row_m)
     storeys = 1 if house.is_open_sided else max(round((main.eaves_m - house.ground_m) / BUILDING.storey_m), 1)
     return {
         "type": kind,
@@ -218,9 +220,10 @@ def _facts(house: House, is_in_row: bool) -> dict[str, Value]:
     } | house.facts
 
 
-def _type(house: House, height_m: float, is_in_row: bool) -> tuple[str, str]:
+def _type(house: House, height_m: float, is_in_row: bool, row_m: float) -> tuple[str, str]:
+    """A tall town house is no tower unless it rises well above `row_m`, the roofs that it touches."""
     side_m = np.sqrt(house.footprint.area)
-    if height_m > max(BUILDING.watchtower_m, BUILDING.watchtower_slenderness * side_m):
+    if height_m > max(BUILDING.watchtower_m, BUILDING.watchtower_slenderness * side_m, 1.5 * row_m):
         return "watchtower", f"{height_m:.1f} m high and {side_m:.1f} m across"
     if house.is_open_sided:
         return "landscape_pavilion", f"a roof with walls along {house.facts['walled_share']:.0%} of its outline"
@@ -231,7 +234,7 @@ def _type(house: House, height_m: float, is_in_row: bool) -> tuple[str, str]:
         flat = [each for each in house.volumes if each.roof.pitch_deg < BUILDING.flat_roof_deg]
         terraces = [each for each in flat if upper.eaves_m - each.top_m >= BUILDING.setback_rise_m]
         terrace = shapely.union_all([each.outline for each in terraces])
-        embraced = upper.outline.boundary.intersection(terrace.buffer(0.3)).length / upper.outline.length
+        embraced = upper.outline.boundary.intersection(offset(terrace, 0.3)).length / upper.outline.length
         # A lean-to behind a pitched roof or a row house makes no stepped house.
         if terrace.area >= least_m2 and embraced > (
             0.15 if any(each is upper for each in flat) and not is_in_row else 0.5

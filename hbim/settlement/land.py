@@ -60,7 +60,7 @@ def land_of(
     cover = from_nearest(concepts[np.argmax(votes, axis=0)], is_seen) if is_seen.any() else np.full(raster.shape, bare)
     cover[plan.is_pond] = concept_named("water").id
     is_free = closed(is_seen | plan.is_pond, raster.cells(2.0)) & ~is_built & is_scanned
-    pieces, is_covered, tree = [], is_path.copy(), shapely.STRtree(paths)
+    pieces, is_covered, tree = list[Piece](), is_path.copy(), shapely.STRtree(paths)
     for each in concepts[concepts != bare]:
         what = concept(int(each))
         patch, _ = ndimage.label(without_specks((cover == each) & is_free & ~is_path, plan.cells_of(_LEAST_M2)))

@@ -181,5 +181,5 @@ def _share_out(polygon: shapely.Polygon, stretches: list[Stretch]) -> None:
             ground = near.intersection(polygon)
             for square in tree.geometries[tree.query(ground)]:
                 ground = ground.difference(square)
-            stretch.outline = largest(shapely.union(ground, stretch.outline).buffer(0.005, join_style="mitre"))
+            stretch.outline = largest(offset(shapely.union(ground, stretch.outline), 0.005))
         stretch.outline = shapely.simplify(stretch.outline, 0.02)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hbim.core.errors import HbimError
-from hbim.core.site import Building, Site, Value
-from hbim.export.places import settlement_of
+from hbim.core.site import Building, Site, Spot, Value
+from hbim.export.places import places_of, settlement_of
 from hbim.settlement.places import number_in, place_named
 from hbim.settlement.rules import VALUES
 from hbim.taxonomy.tables import Record, cell_under, heading, read_table
@@ -26,7 +26,7 @@ def read_overrides(path: Path) -> Overrides:
 def with_overrides(site: Site, overrides: Overrides) -> Site:
     """The site with these values. What was found is kept beside each, and a new column becomes a new attribute."""
     settlement = settlement_of(site)
-    facts = {each.global_id: dict(each.facts) for each in (*site.buildings, *settlement.sections)}
+    facts = {each.global_id: dict(each.facts) for each in places_of(site) if not isinstance(each, Spot)}
     keys = {key for known in facts.values() for key in known}
     spelling = {heading(re.sub(r"_(m|m2|deg|percent)$", "", key)): key for key in keys} | {
         heading(key): key for key in keys

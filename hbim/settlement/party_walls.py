@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from hbim.core.arrays import Floats, Ints, Mask
+from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.geometry.rasters import Raster, from_nearest, grown, opened
 from hbim.settlement.grids import windows
 
@@ -94,7 +94,7 @@ def _houses(raster: Raster, block: Mask, bends: Floats, weight: Floats) -> Ints:
     return from_nearest(house, is_kept) if is_kept.any() else np.ones_like(house)
 
 
-def _xy(points: Floats) -> Floats:
+def _xy(points: Array) -> Floats:
     return np.column_stack([points.real, points.imag])
 
 

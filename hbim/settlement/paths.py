@@ -34,7 +34,7 @@ def sections_of(plan: Plan, ways: Ways, stretches: list[Stretch], ids: Ids) -> t
         label[window][cells_in(raster, stretch.outline)] = number
     ground = np.flatnonzero(plan.having(*GROUND) & (np.abs(plan.z_m - ways.walk_m.ravel()[plan.cell]) < 0.5))
     points = rows_by(label.ravel()[plan.cell[ground]] - 1, len(stretches))
-    sections, pieces, at_end = [], [], defaultdict(list)
+    sections, pieces, at_end = list[Section](), [], defaultdict(list)
     for row, stretch in enumerate(stretches):
         if not (shapes := sheets_on(plan.raster, stretch.outline, ways.walk_m, 0.04)):
             continue
@@ -48,7 +48,7 @@ def sections_of(plan: Plan, ways: Ways, stretches: list[Stretch], ids: Ids) -> t
         for line_m in lines_m:
             for end in (0, -1):
                 at_end[tuple(line_m[end])].append(guid)
-    joins = defaultdict(set)
+    joins = defaultdict[str, set[str]](set)
     for guids in at_end.values():
         for guid in guids:
             joins[guid] |= set(guids) - {guid}

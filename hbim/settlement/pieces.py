@@ -63,14 +63,9 @@ def elements_of(
     def own_class(concept_id: int) -> int:
         return int(map_ids(np.array([concept_id]), hub(), taxonomy, warn=False)[0])
 
-    is_whole = (
-        concept(
-            commonest(
-                spread(concept_ids[np.concatenate([each.points for each in pieces if each.storey] or [[0]])], 5000)
-            )
-        ).shape
-        == "mass"
-    )
+    # Where the labels say only "building", so does the class of its walls and roofs.
+    built = [int(concept_ids[each.points[0]]) for each in pieces if each.storey and len(each.points)]
+    is_whole = bool(built) and concept(commonest(np.array(built))).shape == "mass"
     whole_class = own_class(concept_named("building").id)
 
     def element(piece: Piece) -> Element:

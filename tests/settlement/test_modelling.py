@@ -11,7 +11,7 @@ from hbim.export.scene import scene_of
 from hbim.geometry.rasters import Raster
 from hbim.geometry.triangles import TriangleTree
 from hbim.settlement import SettlementOptions, is_settlement, model_settlement
-from hbim.settlement.footprints import morphology, regular_outline
+from hbim.settlement.footprints import largest, morphology, regular_outline
 from hbim.settlement.grids import cells_in, filled
 from hbim.settlement.merging import outvoted
 from hbim.settlement.places import shape_of
@@ -178,7 +178,7 @@ FORMS = {
 def test_a_plan_keeps_its_outline_and_form_through_the_cells(form, degrees):
     truth = affinity.rotate(FORMS[form], degrees)
     raster = Raster.around(shapely.get_coordinates(truth), 0.2, 4)
-    outline = regular_outline(raster, cells_in(raster, truth))
+    outline = largest(regular_outline(raster, cells_in(raster, truth)))
     assert outline.symmetric_difference(truth).area / truth.length < 0.6 * raster.cell_m
     assert morphology(outline)[0] == form
 
