@@ -1,30 +1,58 @@
 """The `hbim` command. Commands import their libraries when they run, so that `--help` is instant."""
 
-import importlib
 import io
 import logging
-import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
+from hbim import __version__
+from hbim.cli import (
+    attributes,
+    check,
+    demo,
+    evaluate,
+    export,
+    info,
+    label,
+    map,
+    prepare,
+    query,
+    route,
+    run,
+    segment,
+    taxonomy,
+    train,
+)
 from hbim.core.errors import HbimError
 from hbim.core.progress import show_progress
 
 app = typer.Typer(
-    help="Turn scans of heritage buildings into labelled points, an IFC model and a graph.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for _found in pkgutil.iter_modules(__path__):
-    _module = importlib.import_module(f"{__name__}.{_found.name}")
-    if hasattr(_module, "group"):
-        app.add_typer(_module.group, name=_found.name)
-    elif hasattr(_module, "command"):
-        app.command(_found.name)(_module.command)
+for _module in (demo, run, info, prepare, segment, train, evaluate, map, export, check, query, attributes, route):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+app.add_typer(label.group, name="label")
+app.add_typer(taxonomy.group, name="taxonomy")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"hbim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn scans of heritage buildings into labelled points, an IFC model and a graph."""
 
 
 def main() -> None:
@@ -36,7 +64,7 @@ def main() -> None:
     logging.getLogger("hbim").addHandler(handler)
     try:
         with show_progress():
-            app()
+            app(prog_name="hbim")
     except HbimError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
