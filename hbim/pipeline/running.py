@@ -25,12 +25,12 @@ from hbim.export.report import write_report
 from hbim.export.scene import scene_of
 from hbim.export.site_file import write_site
 from hbim.geometry.density import strays
-from hbim.pipeline.segmenting import as_scan, files_among, predict, require_confidence, write_labelled
+from hbim.pipeline.segmenting import as_scan, files_among, given_labels, predict, require_confidence, write_labelled
 from hbim.reconstruction import Brief, reconstruct
 from hbim.segmentation.deciding import Labels
 from hbim.segmentation.model import Model, load_model
 from hbim.settlement import SettlementOptions, is_settlement
-from hbim.taxonomy import Taxonomy, load_taxonomy, to_concepts
+from hbim.taxonomy import Taxonomy, load_taxonomy
 
 if TYPE_CHECKING:
     from hbim.pipeline.settling import Settler
@@ -89,14 +89,13 @@ def run(
             loaded.taxonomy if loaded else (label_field == "class_id" and scan.taxonomy) or load_taxonomy("heritage")
         )
     brief.check(target)
-    own_ids = None if label_field is None else scan.labels(label_field, target)
+    given = None if label_field is None else given_labels(scan, label_field, target)
     cloud = scan.cloud()
     settler = _settler(settlement, cloud) if kind == "settlement" else None
     overlaps = clouds.check_overlaps(scan, cloud, brief.tolerance_m, label_field) if len(scan.paths) > 1 else []
-    notes = [
-        *map(str, overlaps),
-        *[f"{scan.invalid:,} records have no position and are left out."] * bool(scan.invalid),
-    ]
+    notes = [str(overlap) for overlap in overlaps]
+    if scan.invalid:
+        notes.append(f"{scan.invalid:,} records have no position and are left out.")
     if stray_count := int(strays(cloud.xyz_m).sum()):
         notes.append(f"{stray_count:,} stray points lie far from the rest and are not modelled.")
         logging.getLogger(__name__).warning(notes[-1])
@@ -104,8 +103,8 @@ def run(
         labels = predict(scan, cloud, loaded, target, min_confidence)
         notes += labels.doubts
     else:
-        assert own_ids is not None
-        labels = Labels(target, own_ids, to_concepts(own_ids, target), (own_ids != target.unlabelled_id).astype("f4"))
+        assert given is not None
+        labels = given
 
     name = name or (scan.paths[0].stem if len(scan.paths) == 1 else _shared_name(scan))
     if kind == "auto" and is_settlement(cloud.xyz_m, labels.concept_ids):

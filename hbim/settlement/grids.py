@@ -9,6 +9,7 @@ from scipy import ndimage
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.geometry.clusters import components
 from hbim.geometry.rasters import Raster
+from hbim.settlement.footprints import largest
 
 Window = tuple[slice, slice]
 
@@ -94,5 +95,7 @@ def _part(raster: Raster, low: Array | list[int], high: Array | list[int]) -> tu
 
 def rings_of(polygon: shapely.Polygon) -> tuple[Floats, ...]:
     """The outer ring anticlockwise and then the holes, to the millimetre, without their repeated last points."""
+    if not shapely.transform(polygon, lambda xy_m: xy_m.round(3)).is_valid:  # Rounding has closed a hairline.
+        polygon = largest(shapely.set_precision(shapely.make_valid(polygon), 1e-3))
     rings = shapely.get_rings(shapely.orient_polygons(polygon))
     return tuple(shapely.get_coordinates(ring)[:-1].round(3) for ring in rings)

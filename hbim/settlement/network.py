@@ -181,5 +181,8 @@ def _share_out(polygon: shapely.Polygon, stretches: list[Stretch]) -> None:
             ground = near.intersection(polygon)
             for square in tree.geometries[tree.query(ground)]:
                 ground = ground.difference(square)
-            stretch.outline = largest(offset(shapely.union(ground, stretch.outline), 0.005))
+            joined = offset(
+                shapely.union(ground, stretch.outline), 0.03
+            )  # This closes hairline cracks, and the next, spikes.
+            stretch.outline = largest(offset(offset(joined, -0.06), 0.035))
         stretch.outline = shapely.simplify(stretch.outline, 0.02)

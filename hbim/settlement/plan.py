@@ -28,8 +28,10 @@ class Plan:
         self.xyz_m, self.z_m = cloud.xyz_m, np.ascontiguousarray(cloud.xyz_m[:, 2])
         used_m = cloud.xyz_m[roles != Role.IGNORED]
         self.spacing_m = spacing_m(used_m)
-        self.raster = Raster.around(used_m, max(_FINEST_M, round(0.6 * self.spacing_m, 2)), _MARGIN)
         self.is_sparse = self.spacing_m > _SPARSE_M
+        # Following creases needs a point in every cell. Pooling along lines does not, and gains from finer cells.
+        cell_m = max(_FINEST_M, round((0.6 if self.is_sparse else 1.4) * self.spacing_m, 2))
+        self.raster = Raster.around(used_m, cell_m, _MARGIN)
         self.cell_m, self.cell = self.raster.cell_m, self.raster.index(cloud.xyz_m)
         if is_predicted and not self.is_sparse:
             self._complete_roofs()

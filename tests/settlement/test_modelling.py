@@ -12,7 +12,7 @@ from hbim.geometry.rasters import Raster
 from hbim.geometry.triangles import TriangleTree
 from hbim.settlement import SettlementOptions, is_settlement, model_settlement
 from hbim.settlement.footprints import largest, morphology, regular_outline
-from hbim.settlement.grids import cells_in, filled
+from hbim.settlement.grids import cells_in, filled, rings_of
 from hbim.settlement.merging import outvoted
 from hbim.settlement.places import shape_of
 from hbim.synthetic.scenes import buildings
@@ -181,6 +181,12 @@ def test_a_plan_keeps_its_outline_and_form_through_the_cells(form, degrees):
     outline = largest(regular_outline(raster, cells_in(raster, truth)))
     assert outline.symmetric_difference(truth).area / truth.length < 0.6 * raster.cell_m
     assert morphology(outline)[0] == form
+
+
+def test_rounded_rings_stay_valid():
+    shell, *holes = rings_of(box(0, 0, 9, 9) - shapely.Polygon([(4, 1e-4), (6, 1e-4), (5, 3)]))
+    assert shapely.Polygon(shell, holes).is_valid
+    assert shapely.Polygon(shell, holes).area == pytest.approx(81 - 3)
 
 
 def test_the_terrain_runs_on_as_a_plane_under_a_house():

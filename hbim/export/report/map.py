@@ -10,6 +10,7 @@ from hbim.core.arrays import Floats
 from hbim.core.site import Site
 from hbim.export.places import facts_of, settlement_of
 from hbim.export.terrain import contours
+from hbim.geometry.outlines import polygons_in
 from hbim.geometry.rasters import bounds_m
 
 _PLAIN = "#d8d3c8"
@@ -59,8 +60,17 @@ def map_of(site: Site) -> dict[str, Any]:
     """Everything that the template's maps and tables need. SVG's y runs south."""
     settlement, facts = settlement_of(site), facts_of(site)
 
+    lanes = shapely.STRtree(
+        [shapely.make_valid(shapely.Polygon(each.outline_m[0], each.outline_m[1:])) for each in settlement.sections]
+    )
+
     def patch(guid: str, code: str, rings_m: tuple[Floats, ...]) -> Patch:
         polygon = shapely.Polygon(rings_m[0], rings_m[1:])
+        if "headroom_m" in facts[guid]:  # The lane through it has its own code in the middle.
+            piers = polygons_in(
+                shapely.make_valid(polygon).difference(shapely.union_all(lanes.geometries[lanes.query(polygon)]))
+            )
+            polygon = max(piers, key=lambda pier: pier.area, default=polygon)
         x, y = (polygon.centroid if polygon.contains(polygon.centroid) else polygon.point_on_surface()).coords[0]
         return Patch(
             code,
