@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ifcopenshell
 import numpy as np
-from ifcopenshell.util.element import get_aggregate, get_container
+from ifcopenshell.util.element import get_aggregate, get_container, get_decomposition
 
 from hbim.checking.reading import Entity, Model, instances, physical_elements, read_ifc
 from hbim.clouds import read_scan, write_scan
@@ -23,7 +23,13 @@ def _nothing_found() -> HbimError:
 
 def write_points(run: Path, global_ids: Set[str], path: Path) -> None:
     """The points of the elements, with all their fields."""
-    chosen = np.array([False, *(element.global_id in global_ids for element in read_site(run).elements)])
+    site = read_site(run)
+    chosen = np.array([False, *(element.global_id in global_ids for element in site.elements)])
+    if not chosen.any():  # An answer of buildings alone stands for all that they hold.
+        storeys = {
+            storey.global_id for each in site.buildings if each.global_id in global_ids for storey in each.storeys
+        }
+        chosen = np.array([False, *(element.storey in storeys for element in site.elements)])
     if not chosen.any():
         raise _nothing_found()
     scan = read_scan(run / "labelled.laz")
@@ -37,6 +43,14 @@ def write_model(source: Path, global_ids: Set[str], path: Path) -> None:
     """The elements as they are in `source`, with their parts, openings, types, properties, styles and storeys."""
     model = read_ifc(source)
     chosen = [element for element in physical_elements(model) if element.GlobalId in global_ids]
+    if not chosen:  # An answer of buildings alone stands for all that they hold.
+        held = {
+            part
+            for each in model.by_type("IfcBuilding")
+            if each.GlobalId in global_ids
+            for part in get_decomposition(each)
+        }
+        chosen = [element for element in physical_elements(model) if element in held]
     if not chosen:
         raise _nothing_found()
     for element in chosen:  # The list grows as it is walked, so parts of parts are reached.

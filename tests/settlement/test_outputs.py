@@ -4,6 +4,7 @@ import sys
 
 import ezdxf
 import ifcopenshell
+import laspy
 import numpy as np
 import pyshacl
 import pytest
@@ -68,6 +69,14 @@ def test_the_graph_conforms_and_answers(settled):
     assert {("Market", "square"), ("碉楼", "watchtower")} <= {
         (row["spot"], row["type"]) for row in rows["scenic-spots"]
     }
+
+
+def test_a_query_cuts_out_whole_buildings(settled, tmp_path):
+    for name in ("tower.ifc", "tower.laz"):
+        pipeline.query(settled.folder, 'SELECT ?b { ?b hbim:type "watchtower" }', output=tmp_path / name)
+    kept = ifcopenshell.open(tmp_path / "tower.ifc").by_type("IfcElement")
+    assert sorted(each.is_a() for each in kept) == ["IfcRoof", "IfcWall"]
+    assert np.ptp(laspy.read(tmp_path / "tower.laz").xyz, axis=0) == pytest.approx((5, 5, 20), abs=0.2)
 
 
 def test_the_report_has_a_map_and_keeps_text_as_text(settled):
