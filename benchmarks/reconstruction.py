@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import ifcopenshell
 import numpy as np
 
 from benchmarks.harness import DATA, Figure, best_seconds, floor_seconds, hbim, tool
+from hbim import pipeline
 from hbim.clouds import read_scan
 from hbim.core.shapes import Cylinder
 from hbim.export.ifc import write_ifc
@@ -123,6 +125,30 @@ def _without_labels(scratch: Path) -> Iterator[Figure]:
             yield Figure(f"{name}, no labels: {key}", scores[key], at_least=target)
         labels = json.loads(hbim("evaluate", run / "labelled.laz", "--truth", scan, "--label-field", "label", "--json"))
         yield Figure(f"{name}, no labels: mIoU of the corrected labels", labels["miou"], at_least=70)
-    hbim("run", *FARM, "-o", scratch / "farm_unlabelled")
+    run_s, floor_s = (
+        best_seconds(lambda: hbim("run", *FARM, "-o", scratch / "farm_unlabelled"), 2),
+        floor_seconds(*FARM),
+    )
+    detail = f"{run_s:.1f} s against {floor_s:.2f} s"
+    yield Figure(
+        "farm, no labels: the whole run, times laspy's read and write", run_s / floor_s, at_most=25, detail=detail
+    )
     scores = tool("score_ifc.py", scratch / "farm_unlabelled/model.ifc", *FARM)
     yield Figure("farm, no labels: within_5cm", scores["within_5cm"], at_least=0.85)
+    labels = pipeline.evaluate(scratch / "farm_unlabelled/labelled.laz", FARM, label_field="label")
+    yield Figure("farm, no labels: overall accuracy", labels.oa, at_least=80, detail=f"mIoU {labels.miou:.1f}")
+    walls = pipeline.query(scratch / "farm_unlabelled", "SELECT (COUNT(?wall) AS ?n) { ?wall a beo:Wall }").records()[
+        0
+    ]["n"]
+    in_ifc = len(ifcopenshell.open(scratch / "farm_unlabelled/model.ifc").by_type("IfcWall"))
+    yield Figure(
+        "farm, no labels: walls in only one of the graph and the IFC",
+        abs(walls - in_ifc),
+        at_most=0,
+        detail=f"of {in_ifc}",
+    )
+    delft = [DATA / f"real/delft/{half}.laz" for half in ("train", "test")]
+    hbim("run", *delft, "--taxonomy", DATA / "real/delft/classes.csv", "-o", scratch / "delft")
+    for each in pipeline.evaluate(scratch / "delft/labelled.laz", delft, label_field="label").overall.classes:
+        if each.name in ("ground", "building"):
+            yield Figure(f"delft, no labels: IoU of {each.name}", each.iou, at_least=85)

@@ -35,6 +35,6 @@ def suggest(
     typer.echo("\n".join(map(str, written)))
     typer.echo(
         f"Correct the field class_id in each (the ids are in {output / 'classes.csv'}), and delete any that you do not "
-        f"check. Then: hbim train {output} --start-from starter -o tuned.hbim",
+        f"check. Then: hbim train {output} --start-from starter -o MODEL",
         err=True,
     )

@@ -26,6 +26,7 @@ _READERS = {
     **dict.fromkeys((".pts", *TEXT_SUFFIXES), "text"),
     **dict.fromkeys((".obj", ".glb", ".gltf", ".stl"), "mesh"),
 }
+SCAN_SUFFIXES = tuple(_READERS)
 
 
 def read_scan(

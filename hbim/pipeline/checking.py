@@ -77,6 +77,7 @@ def check(
     >>> result.passed, max(element.p95_m or 0 for element in result.elements)  # doctest: +SKIP
     """
     path, scans, options = Path(model), as_paths(scans), ReadOptions(units, up, crs)
+    path = path / "model.ifc" if path.is_dir() else path  # A run's folder stands for its model.
     reach_m = 5 * tolerance_m if reach_m is None else reach_m
     if not 0 < tolerance_m <= reach_m < math.inf:
         raise HbimError("--tolerance must be above 0, and --reach no less than it. Give both in metres, as in 0.05.")

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hbim.clouds import ReadOptions, Scan, read_scan
+from hbim.clouds.reading import SCAN_SUFFIXES
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
 from hbim.taxonomy import Taxonomy
 
 FORMAT, VERSION = "hbim-patches", 1
 MANIFEST, LEGEND, CACHE = "patches.json", "classes.csv", ".features.npz"
-_SUFFIXES = (".laz", ".las", ".ply", ".e57", ".pcd", ".pts", ".txt", ".asc", ".xyz", ".csv")
 _SAME_POINT_M = 0.005
 
 
@@ -51,7 +51,7 @@ class Patches:
 
     def files(self) -> list[Path]:
         """Every cloud in the folder but the scans themselves, oldest first, so that the latest correction stands."""
-        found = (path for path in self.folder.iterdir() if path.suffix.lower() in _SUFFIXES and path.name != LEGEND)
+        found = (path for path in self.folder.iterdir() if path.suffix.lower() in SCAN_SUFFIXES and path.name != LEGEND)
         return sorted(
             (path for path in found if path.resolve() not in self.scans and not path.name.startswith(".")),
             key=lambda path: (path.stat().st_mtime_ns, path.name),

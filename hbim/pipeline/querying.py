@@ -45,6 +45,11 @@ def _check_output(source: Source, path: Path) -> None:
         )
     beside = [source.run / name for name in _RUN_FILES] if source.run else []
     refuse_to_replace([source.graph, source.model or source.graph, *beside], [path])
+    if source.run and path.exists():
+        from hbim.export.site_file import read_site
+
+        if path.name in read_site(source.run).provenance.scans:
+            raise HbimError(f"{path} is named like the scan that this run was made from. Choose another name.")
 
 
 def _write(source: Source, result: Result, path: Path) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from hbim.clouds import ReadOptions, Scan, check_output, read_scan, write_scan
 from hbim.core.arrays import Array
 from hbim.core.cloud import Cloud
@@ -14,7 +16,7 @@ from hbim.core.files import PathLike, refuse_to_replace
 from hbim.core.progress import step
 from hbim.segmentation.deciding import Labels, decide
 from hbim.segmentation.model import Model, load_model
-from hbim.taxonomy import Taxonomy, load_taxonomy, map_ids, to_concepts
+from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids, to_concepts
 
 _REMEDY = "Check its labels. To improve them, correct the patches of `hbim label suggest` and train with --start-from."
 
@@ -59,6 +61,14 @@ def files_among(*sources: object) -> list[Path]:
     return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
 
 
+def given_labels(scan: Scan, field: str, taxonomy: Taxonomy) -> Labels:
+    """The scan's own labels. A file from an earlier run also has concepts, which may say more than its classes."""
+    class_ids = scan.labels(field, taxonomy)
+    is_rerun = field == "class_id" and scan.taxonomy == taxonomy and scan.has_field("concept_id")
+    concept_ids = to_concepts(class_ids, taxonomy, scan.labels("concept_id", hub()) if is_rerun else None)
+    return Labels(taxonomy, class_ids, concept_ids, (class_ids != taxonomy.unlabelled_id).astype(np.float32))
+
+
 def require_confidence(min_confidence: float) -> None:
     if not 0 <= min_confidence <= 1:
         raise HbimError(f"A confidence of {min_confidence:g} is outside 0 to 1. Give a share, as in 0.8.")
@@ -84,5 +94,14 @@ def write_labelled(
     standard = labels.class_ids if labels.taxonomy == load_taxonomy("asprs") else None
     if classification and standard is None:
         standard = map_ids(labels.concept_ids, "heritage", "asprs", warn=False)
-    added = {"class_id": labels.class_ids, "confidence": labels.confidence, **(more or {})}
+    added: dict[str, Array] = {"class_id": labels.class_ids, "confidence": labels.confidence}
+    if scan.has_field("element_id") and scan.taxonomy:  # Those of an earlier run would contradict the new classes.
+        added |= {"concept_id": labels.concept_ids, "element_id": np.zeros(len(scan), np.uint32)}
+    added |= more or {}
+    # Fields of the same names that hbim did not write are the user's own, as are classes that may have been edited.
+    for name in list(added) if scan.taxonomy is None else ["class_id"]:
+        kept = f"original_{name}"
+        if scan.has_field(name) and not scan.has_field(kept) and not np.array_equal(scan.field(name), added[name]):
+            logging.getLogger(__name__).warning("The scan's own field %s is kept as %s.", name, kept)
+            added[kept] = scan.field(name)
     write_scan(scan, path, added, standard, taxonomy=labels.taxonomy)

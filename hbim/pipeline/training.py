@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds import ReadOptions, Scan
+from hbim.clouds.reading import SCAN_SUFFIXES
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace
+from hbim.core.progress import step
 from hbim.pipeline.evaluating import write_evaluation
 from hbim.pipeline.patches import CACHE, Patches
 from hbim.pipeline.segmenting import as_scan, files_among
@@ -119,6 +121,8 @@ def _refuse_bad_options(
         raise HbimError("--plots shows a cross-validation. Add --folds 5.")
     if has_two_recipes:
         raise HbimError("--start-from corrects a model and --preset makes a new one. Give one of them.")
+    if output is not None and Path(output).suffix.lower() in SCAN_SUFFIXES:
+        raise HbimError(f"The output {output} is named like a scan, which it might replace. End it with .hbim.")
     if output is not None and Path(output).is_dir():
         raise HbimError(f"The output {output} is a folder. Name a file, such as {Path(output) / 'model.hbim'}.")
 
@@ -145,7 +149,8 @@ def _sources(scans: PathLike | Iterable[PathLike] | Scan, label_field: str | Non
 def _read(source: _Source, field: str | None, taxonomy: Taxonomy, options: ReadOptions | None) -> tuple[Scan, Ints]:
     if source.patches and isinstance(source.files, list):
         scan = source.patches.read_scans()
-        return scan, source.patches.labels_on(scan, source.files, field or "class_id", taxonomy)
+        with step("Reading the patches"):
+            return scan, source.patches.labels_on(scan, source.files, field or "class_id", taxonomy)
     scan = as_scan(source.files, options)
     if field is None:
         raise HbimError(

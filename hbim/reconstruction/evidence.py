@@ -1,5 +1,6 @@
 """The labelled scan as the fitters see it: one sample to a voxel for broad surfaces, and clusters for small things."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -53,10 +54,10 @@ class Cluster:
 class Evidence:
     """`xyz_m`, `kind` and `links` describe the samples. `kind_of_point` and `sample_of_point` describe the cloud."""
 
-    def __init__(self, cloud_m: Floats, kinds: list[Kind], kind_of_point: Ints, confidence: Floats | None) -> None:
-        self.cloud_m, self.kinds, self.is_predicted = np.asarray(cloud_m, np.float32), kinds, confidence is not None
-        # The rows whose labels the user has corrected, and their kinds.
-        self.pinned = np.empty(0, np.intp) if confidence is None else np.flatnonzero(confidence >= 1)
+    def __init__(self, cloud_m: Floats, kinds: list[Kind], kind_of_point: Ints, is_pinned: Mask | None) -> None:
+        """`is_pinned` marks the predicted labels that geometry may not change; given labels need none."""
+        self.cloud_m, self.kinds, self.is_predicted = np.asarray(cloud_m, np.float32), kinds, is_pinned is not None
+        self.pinned = np.empty(0, np.intp) if is_pinned is None else np.flatnonzero(is_pinned)
         self.pinned_kind = kind_of_point[self.pinned]
         self.spacing_m = max(spacing_m(self.cloud_m), 0.005)
         finest_m = min(kind.tolerance_m for kind in kinds)
@@ -140,4 +141,12 @@ def gather(
             kinds.append(Kind(len(kinds), concept_id, class_id, concept(concept_id).shape, tolerance_m, is_wanted))
     kind_of_point = index_of_code[code]
     kind_of_point[strays(xyz_m)] = ANY_KIND
-    return Evidence(xyz_m, kinds, kind_of_point, confidence)
+    if confidence is None:
+        return Evidence(xyz_m, kinds, kind_of_point, None)
+    # Geometry knows only concepts, so it cannot judge a class that has none, or one of two that share one.
+    sharing = Counter(kind.concept_id for kind in kinds)
+    is_users_own = [
+        bool(taxonomy.get(kind.class_id)) and (sharing[kind.concept_id] > 1 or not taxonomy.meaning(kind.class_id))
+        for kind in kinds
+    ]
+    return Evidence(xyz_m, kinds, kind_of_point, (confidence >= 1) | np.array(is_users_own)[kind_of_point])

@@ -68,9 +68,19 @@ def map_labelled(
     by_class = map_class(class_id, source, target, tier=tier, overrides=overrides) if source.get(class_id) else None
     if concept_id in (0, source.concept_id(class_id)) or class_id in (overrides or ()):
         return by_class
-    if by_class and _twins(by_class.source, source, target) and target != hub():
+    if not agrees(class_id, concept_id, source) or (
+        by_class and _twins(by_class.source, source, target) and target != hub()
+    ):
         return by_class
     return map_class(concept(concept_id).id, hub(), target, tier=tier)
+
+
+def agrees(class_id: int, concept_id: int, taxonomy: Taxonomy) -> bool:
+    """Whether a concept can stand beside a class. It cannot once the class has been edited to something else."""
+    if not hub().get(concept_id):
+        return False
+    mapped = map_class(concept_id, hub(), taxonomy).class_id
+    return class_id in (mapped, *(each.id for each in taxonomy.lineage(mapped)))
 
 
 def _settle(matches: list[Match], target: Taxonomy) -> TaxonClass | None:

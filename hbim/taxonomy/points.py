@@ -11,7 +11,7 @@ from hbim.core.arrays import Ints
 from hbim.core.files import PathLike
 from hbim.taxonomy.building import LARGEST_ID
 from hbim.taxonomy.loading import hub, load_taxonomy
-from hbim.taxonomy.mapping import Answer, Overrides, map_class, map_labelled
+from hbim.taxonomy.mapping import Answer, Overrides, agrees, map_class, map_labelled
 from hbim.taxonomy.tree import Taxonomy
 
 
@@ -67,9 +67,14 @@ def map_labelled_ids(
     return table[pairs]
 
 
-def to_concepts(ids: Ints, taxonomy: Taxonomy) -> NDArray[np.uint16]:
-    """Each point's hub concept, to keep beside its class. Nothing is lost, so nothing is said."""
-    return _look_up(ids, {each: taxonomy.concept_id(each) for each in count_ids(ids, taxonomy)}, 0)
+def to_concepts(ids: Ints, taxonomy: Taxonomy, earlier: Ints | None = None) -> NDArray[np.uint16]:
+    """Each point's hub concept, to keep beside its class. Those of an `earlier` run stand where they still agree."""
+    concept_ids = _look_up(ids, {each: taxonomy.concept_id(each) for each in count_ids(ids, taxonomy)}, 0)
+    if earlier is None:
+        return concept_ids
+    pairs, pair_of_point = np.unique(ids.astype(np.uint32) << 16 | earlier, return_inverse=True)
+    is_kept = np.array([agrees(*divmod(pair, 1 << 16), taxonomy) for pair in pairs.tolist()])
+    return np.where(is_kept[pair_of_point], earlier, concept_ids).astype(np.uint16)
 
 
 def _look_up(ids: Ints, new_ids: Mapping[int, int], default: int) -> NDArray[np.uint16]:

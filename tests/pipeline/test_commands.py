@@ -155,10 +155,10 @@ def test_no_command_writes_over_its_input(folder, tmp_path):
     for job in (
         lambda: pipeline.run(tmp_path / "labelled.laz", tmp_path),
         lambda: pipeline.segment(folder / "scan.laz", folder / "scan.laz"),
-        lambda: pipeline.train(folder / "scan.laz", folder / "scan.laz", label_field="label"),
+        lambda: pipeline.train(folder / "scan.laz", tmp_path / "labelled.laz", label_field="label"),
         lambda: pipeline.train(folder / "scan.laz", folder / "own.csv", label_field="own", taxonomy=folder / "own.csv"),
     ):
-        with pytest.raises(HbimError, match="also an input"):
+        with pytest.raises(HbimError, match=r"also an input|named like a scan"):
             job()
 
 
@@ -184,3 +184,32 @@ def test_a_scan_unlike_any_known_is_pointed_to_the_labelling_loop(folder, tmp_pa
     strange = write_laz(tmp_path / "shards.laz", shards.reshape(-1, 3), rng.integers(0, 255, (100_000, 3)))
     assert "label suggest" in pipeline.segment(strange).doubts[0]
     assert pipeline.segment(folder / "scan.laz").doubts == ()
+
+
+def test_a_users_fields_of_the_same_names_are_kept(folder, tmp_path):
+    scan = laspy.read(folder / "scan.laz")
+    own = {"class_id": np.array(scan.own), "confidence": np.arange(len(scan.own), dtype="u4")}
+    pipeline.segment(
+        write_laz(tmp_path / "own.laz", scan.xyz - scan.xyz[0], np.c_[scan.own, scan.own, scan.own], **own),
+        tmp_path / "out.laz",
+    )
+    labelled = laspy.read(tmp_path / "out.laz")
+    assert all(np.array_equal(labelled[f"original_{name}"], values) for name, values in own.items())
+
+
+def test_a_runs_concepts_count_until_its_classes_are_edited(folder, tmp_path):
+    uniclass = load_taxonomy("uniclass")
+    door, window = (uniclass.find(code).id for code in ("EF_25_30_25", "EF_25_30_97"))
+    pipeline.run(folder / "scan.laz", tmp_path / "first", taxonomy=uniclass)
+    edited = laspy.read(tmp_path / "first" / "labelled.laz")
+    was_door = np.array(edited.class_id) == door
+    edited.class_id = np.where(was_door, window, edited.class_id)
+    edited.write(tmp_path / "edited.laz")
+    expected = np.where(was_door, 8, edited.concept_id)
+    assert was_door.any() and 6 in expected  # Doors are 7, windows 8 and beams 6, which Uniclass EF lacks.
+    pipeline.map_scan(tmp_path / "edited.laz", None, "heritage", tmp_path / "mapped.laz")
+    assert np.array_equal(laspy.read(tmp_path / "mapped.laz").class_id, expected)
+    again = pipeline.run(tmp_path / "edited.laz", tmp_path / "second", label_field="class_id")
+    assert np.array_equal(again.labels.concept_ids, expected)
+    with pytest.raises(HbimError, match="this run was made from"):
+        pipeline.query(tmp_path / "first", "walls", output=folder / "scan.laz")

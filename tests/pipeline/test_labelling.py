@@ -60,6 +60,9 @@ def test_two_rounds_teach_a_new_class_and_the_corrections_always_win(site, tmp_p
     assert np.array_equal(labels.class_ids[is_given], truth[is_given])
     for class_id in (MOSS, GROUND, ROOF):
         assert np.mean(labels.class_ids[~is_given & (truth == class_id)] == class_id) > 0.8
+    # Geometry would call the moss ground, but cannot judge a class that has no concept.
+    fitted = pipeline.run(scan, tmp_path / "run", model=tmp_path / "m.hbim", kind="building").labels
+    assert (fitted.class_ids[labels.class_ids == MOSS] == MOSS).all()
 
 
 def test_corrections_outlive_further_tuning_and_a_run(site, tmp_path):
