@@ -68,9 +68,7 @@ def map_labelled(
     by_class = map_class(class_id, source, target, tier=tier, overrides=overrides) if source.get(class_id) else None
     if concept_id in (0, source.concept_id(class_id)) or class_id in (overrides or ()):
         return by_class
-    if not agrees(class_id, concept_id, source) or (
-        by_class and _twins(by_class.source, source, target) and target != hub()
-    ):
+    if by_class and _twins(by_class.source, source, target) and target != hub():
         return by_class
     return map_class(concept(concept_id).id, hub(), target, tier=tier)
 

@@ -52,15 +52,12 @@ def map_labelled_ids(
     width = max(count_ids(concept_ids, hub()), default=0) + 1
     pairs = row_of_id * width + concept_ids
     counts, class_ids = np.bincount(pairs), list(known)
-    answers = {
-        pair: answer
-        for pair in np.flatnonzero(counts).tolist()
-        if (
-            answer := map_labelled(
-                class_ids[pair // width], pair % width, source, target, tier=tier, overrides=overrides
-            )
-        )
-    }
+    answers = {}
+    for pair in np.flatnonzero(counts).tolist():
+        class_id, concept_id = class_ids[pair // width], pair % width
+        concept_id = concept_id if agrees(class_id, concept_id, source) else 0
+        if answer := map_labelled(class_id, concept_id, source, target, tier=tier, overrides=overrides):
+            answers[pair] = answer
     warn_of_losses([(answer, int(counts[pair])) for pair, answer in answers.items()], source, target)
     table = np.full(len(counts), target.unlabelled_id, np.uint16)
     table[list(answers)] = [answer.class_id for answer in answers.values()]

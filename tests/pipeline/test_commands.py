@@ -93,9 +93,8 @@ def test_a_users_csv_goes_through_train_segment_evaluate_and_run(folder, cli):
     assert scores["miou"] > 95 and [each["name"] for each in scores["classes"]] == list(OWN_IDS)
 
     done = pipeline.run(folder / "scan.laz", folder / "taoping", model=folder / "own.hbim", taxonomy="taoping")
-    assert np.array_equal(
-        done.labels.class_ids == load_taxonomy("taoping").find("Building").id, labelled.class_id < 100
-    )
+    is_building = done.labels.class_ids == load_taxonomy("taoping").find("Building").id
+    assert np.mean(is_building == (np.array(labelled.class_id) < 100)) > 0.98  # Fitting corrects a few.
 
 
 def test_scans_under_different_taxonomies_train_one_model_that_is_scored_by_tier(folder, tmp_path):

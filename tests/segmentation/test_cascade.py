@@ -20,7 +20,7 @@ from hbim.segmentation.model import Model, load_model
 from hbim.synthetic.scenes import hamlet
 from hbim.taxonomy import hub
 
-SMALL = Recipe(first_trees=12, context_trees=12, border_trees=8, rows=15_000, views=3)
+SMALL = Recipe(rows=15_000, views=4)
 
 
 @pytest.fixture(scope="module")
