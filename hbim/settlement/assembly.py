@@ -76,7 +76,7 @@ def model_settlement(
         of_point = np.full(len(cloud), -1, np.int32)
         for row, piece in enumerate(each for each, wanted in zip(pieces, is_wanted) if wanted):
             of_point[piece.points] = row
-        things = things_in(plan, houses, section_of_cell > 0, concept_ids)
+        things = things_in(plan, scape, houses, section_of_cell > 0, concept_ids)
         found = reconstruct(
             cloud.take(things), concept_ids[things], class_ids[things], taxonomy, name=name,
             confidence=None if confidence is None else confidence[things], brief=brief,
