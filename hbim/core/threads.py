@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,6 +21,11 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         return [function(item) for item in items]
     with ThreadPoolExecutor(core_count()) as pool:
         return list(pool.map(function, items))
+
+
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of different jobs, run on all cores."""
+    return thread_map(lambda job: job(), jobs)
 
 
 def row_blocks(count: int, rows: int = 1 << 16) -> list[slice]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from hbim.core.threads import thread_map
+from hbim.core.threads import side_by_side
 from hbim.reconstruction.arches import fit_arches
 from hbim.reconstruction.beams import fit_beams, fit_frames
 from hbim.reconstruction.columns import fit_columns
@@ -46,7 +46,7 @@ def fit_all(evidence: Evidence, kind_of: Callable[[str], Kind]) -> list[Draft]:
         for kind in evidence.of_shape(shape)
         if kind.is_wanted
     ]
-    return [draft for found in thread_map(lambda job: job(), jobs) for draft in found if draft.shapes]
+    return [draft for found in side_by_side(*jobs) for draft in found if draft.shapes]
 
 
 def _fit_fabric(evidence: Evidence, faces: Faces, kind_of: Callable[[str], Kind]) -> list[Draft]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
-from hbim.core.threads import row_blocks, thread_map
+from hbim.core.threads import row_blocks, side_by_side, thread_map
 from hbim.geometry.density import strays
 from hbim.geometry.eigen import CENTRE, moments_by, planes_of
 from hbim.geometry.frames import Grid
@@ -41,8 +41,11 @@ class Pyramid:
         del xyz_m
         self.halves = self.grains.coarser
         self.cells = self.halves.coarser
-        self.cell_of_grain = self.cells.of_member[self.grains.coarser.of_member]
-        self.half_moments = moments_by(self.grain_xyz_m, self.halves.of_member, len(self.halves))
+        half_of_grain = self.halves.of_member
+        self.half_moments, self.cell_of_grain = side_by_side(
+            lambda: moments_by(self.grain_xyz_m, half_of_grain, len(self.halves)),
+            lambda: self.cells.of_member[half_of_grain],
+        )
         moments = self.cells.reduce(self.half_moments)
         self.own_planes = planes_of(moments)
         self.centres_m = np.ascontiguousarray(self.own_planes[:, CENTRE])

@@ -45,5 +45,5 @@ class Recipe:
 
 PRESETS = {
     "default": Recipe(),
-    "fast": Recipe(first_trees=8, context_trees=12, border_trees=8, rows=40_000, views=8, grain_spacings=0.95),
+    "fast": Recipe(first_trees=8, context_trees=12, border_trees=8, rows=40_000, views=8, grain_spacings=1.05),
 }

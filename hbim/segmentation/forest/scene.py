@@ -1,10 +1,12 @@
 """A cloud described for the three passes of the cascade."""
 
+from functools import partial
+
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
-from hbim.core.threads import row_blocks, thread_map
+from hbim.core.threads import row_blocks, side_by_side, thread_map
 from hbim.geometry.frames import Grid
 from hbim.segmentation.forest.columns import Columns
 from hbim.segmentation.forest.features.appearance import appearance_columns, find_looks
@@ -24,15 +26,21 @@ class Scene:
 
     def __init__(self, cloud: Cloud, grain_m: float, grid: Grid, channels: int) -> None:
         self.pyramid = pyramid = Pyramid(cloud, grain_m, grid)
-        self.sight, self.surfaces, self.datums = look(pyramid), Surfaces(pyramid), find_datums(pyramid)
-        self.looks = find_looks(pyramid, channels)
-        self.columns = [
-            *shape_columns(pyramid, self.sight.fronts),
-            *height_columns(pyramid, self.datums),
-            self.sight.columns,
-            *surface_columns(pyramid, self.surfaces, self.sight.fronts),
-            *(part for each in self.looks for part in appearance_columns(pyramid, self.surfaces, each)),
-        ]
+        # Each family has steps that use one core, so they run side by side.
+        self.datums, self.looks, self.sight, self.surfaces = side_by_side(
+            partial(find_datums, pyramid),
+            partial(find_looks, pyramid, channels),
+            partial(look, pyramid),
+            partial(Surfaces, pyramid),
+        )
+        families = side_by_side(
+            partial(shape_columns, pyramid, self.sight.fronts),
+            partial(height_columns, pyramid, self.datums),
+            lambda: [self.sight.columns],
+            partial(surface_columns, pyramid, self.surfaces, self.sight.fronts),
+            *(partial(appearance_columns, pyramid, self.surfaces, each) for each in self.looks),
+        )
+        self.columns: list[Columns] = [part for family in families for part in family]
 
     def with_context(self, probabilities: Floats) -> list[Columns]:
         return [*self.columns, *context_columns(self.pyramid, self.surfaces, self.sight, probabilities)]

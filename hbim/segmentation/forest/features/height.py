@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.geometry.eigen import COUNT
 from hbim.geometry.voxels import MAXIMUM, MINIMUM, voxelise
 from hbim.segmentation.forest.columns import Columns
+from hbim.segmentation.forest.features.shape import signed_root
 from hbim.segmentation.forest.pyramid import Pyramid
 
 _WIDTHS = 6
@@ -25,8 +27,16 @@ class Datums:
 
     def heights(self, z_m: Floats, cells: Ints, count: int | None = None) -> Floats:
         """The signed square root of each height above the first `count` datums."""
-        heights_m = z_m[:, None] - self.z_m[:, :count][self.of_cell[cells]]
-        return np.copysign(np.sqrt(np.abs(heights_m)), heights_m)
+        return _heights(np.ascontiguousarray(z_m), self.z_m, self.of_cell[cells], count or len(self.names))
+
+
+@numba.njit(cache=True, nogil=True)
+def _heights(z_m: Floats, datums_m: Floats, columns: Ints, count: int) -> Floats:
+    heights = np.empty((len(z_m), count), np.float32)
+    for i in range(len(z_m)):
+        for c in range(count):
+            heights[i, c] = signed_root(z_m[i] - datums_m[columns[i], c])
+    return heights
 
 
 def find_datums(pyramid: Pyramid) -> Datums:
