@@ -68,7 +68,7 @@ def suggest_patches(
         cells = segmenter.of_cells(opinion) if isinstance(segmenter, Tuned) else opinion.probabilities
         moments = moments_by(cloud.xyz_m, opinion.cell_of_point, len(cells))
         centres_m = moments[:, 1:4] / moments[:, :1]
-        places_m = list(islice(unsure_places(centres_m, cells, taken_m, radius_m), patches))
+        places_m = unsure_places(centres_m, cells, taken_m, radius_m, patches)
         if not places_m:
             raise HbimError(f"The patches in {folder} already cover the scan. Train on them, or give a smaller --size.")
         free = (f"patch_{n:03}.laz" for n in count(len(taken_m) + 1) if not any(folder.glob(f"patch_{n:03}.*")))

@@ -24,9 +24,9 @@ from hbim.segmentation.forest.views import commonest
 from hbim.segmentation.segmenter import Example, Segmenter
 
 _RECIPE = Recipe(leaf_rows=1, grain_spacings=0.7)
-_TREES = 48
-_BORROWED_ROWS = 4000
-_SURE, _SUSPECT = 0.6, 0.4
+_TREES = 32
+_BORROWED_ROWS = 10_000
+_SURE, _SUSPECT = 0.6, 0.5
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from hbim.segmentation.forest.scene import Scene
 from hbim.segmentation.forest.stage import Stage
 from hbim.segmentation.segmenter import Beliefs, Segmenter
 
-_BASE_SHARE = 0.15  # The base keeps a voice, for classes that the tuning scan did not hold.
+_BASE_SHARE = 0.42  # Overruling the base takes a clear majority, or a few odd patches would spoil a rare class.
 _SOFTNESS = 0.15
 
 
@@ -48,7 +48,9 @@ class Tuned:
 
     def of_cells(self, opinion: Opinion) -> Floats:
         own = self.stage.classify(opinion.columns, np.arange(len(opinion.probabilities)))
-        return (1 - _BASE_SHARE) * own + _BASE_SHARE * opinion.probabilities @ self.inherited
+        # The base has no say about classes that it does not know.
+        share = _BASE_SHARE * own[:, self.inherited.any(axis=0)].sum(axis=1, keepdims=True)
+        return (1 - share) * own + share * (opinion.probabilities @ self.inherited)
 
     def predict(self, cloud: Cloud) -> Beliefs:
         opinion, scene, beliefs = consult(self.base, cloud, self.grain_m, self.channels)
