@@ -10,7 +10,7 @@ def rows_by(group: Ints, groups: int = 0) -> list[Ints]:
     shifted = np.maximum(group.astype(np.intp) + 1, 0)
     counts = np.bincount(shifted, minlength=groups + 1)
     order = np.argsort(shifted.astype(np.uint16) if len(counts) <= 1 << 16 else shifted, kind="stable")
-    return np.split(order, np.cumsum(counts)[:-1])[1:]
+    return [*np.split(order, np.cumsum(counts)[:-1])[1:]]
 
 
 def spread(values: Array, count: int) -> Array:

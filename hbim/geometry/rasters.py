@@ -82,7 +82,7 @@ class Raster:
         """For each patch of cells, its outer ring and then its holes, closed, with a vertex at every cell."""
         padded = np.zeros((self.shape[1] + 2, self.shape[0] + 2))
         padded[1:-1, 1:-1] = mask.T
-        patches, offsets = contourpy.contour_generator(z=padded, fill_type="OuterOffset").filled(0.5, 2.0)
+        patches, offsets = contourpy.contour_generator(z=padded, fill_type="OuterOffset").filled(0.5, 2.0)[:2]
         return [
             np.split(self.low_m + (np.asarray(points) - 0.5) * self.cell_m, np.asarray(starts)[1:-1])
             for points, starts in zip(patches, offsets)

@@ -7,7 +7,7 @@ import shapely
 from scipy import ndimage
 from scipy.spatial import Delaunay
 
-from hbim.core.arrays import Floats, Ints
+from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.shapes import Mesh
 from hbim.geometry.rasters import Raster, grown
 
@@ -70,7 +70,7 @@ def _rim(faces: Ints) -> Ints:
     return np.column_stack([start[is_rim], end[is_rim]])
 
 
-def _needed(surfaces_m: Sequence[Floats], error_m: float, finest: int) -> Floats:
+def _needed(surfaces_m: Sequence[Floats], error_m: float, finest: int) -> Mask:
     """The nodes of a quadtree that is split wherever interpolating between a block's corners would miss."""
     shape = surfaces_m[0].shape
     is_needed = np.zeros(shape, bool)

@@ -16,6 +16,7 @@ from hbim.geometry.outlines import extruded
 from hbim.geometry.rasters import bounds_m
 from hbim.geometry.solids import fused, mesh_of, volume_m3
 from hbim.reconstruction.brief import Brief
+from hbim.reconstruction.clearances import cleared
 from hbim.reconstruction.components import share_components
 from hbim.reconstruction.correcting import corrected
 from hbim.reconstruction.drafts import UP, Draft, assumed, placed
@@ -81,6 +82,9 @@ def reconstruct(
         # Ids come before components, so that a change to one copy cannot rename the others.
         ids = {draft: namer.id_of(concept(draft.kind.concept_id).key, _anchor_m(draft)) for draft in drafts}
         share_components(drafts)
+        for draft in drafts:
+            if draft.opening and draft.host:
+                draft.opening = cleared(draft.opening, draft.host.shapes)
         meshes = _meshes(drafts)
         drafts, meshes = [d for d, mesh in zip(drafts, meshes) if len(mesh.faces)], [m for m in meshes if len(m.faces)]
         of_point = owners(evidence, drafts, meshes)

@@ -70,7 +70,7 @@ def to_concepts(ids: Ints, taxonomy: Taxonomy, earlier: Ints | None = None) -> N
     if earlier is None:
         return concept_ids
     pairs, pair_of_point = np.unique(ids.astype(np.uint32) << 16 | earlier, return_inverse=True)
-    is_kept = np.array([agrees(*divmod(pair, 1 << 16), taxonomy) for pair in pairs.tolist()])
+    is_kept = np.array([agrees(pair >> 16, pair & 0xFFFF, taxonomy) for pair in pairs.tolist()])
     return np.where(is_kept[pair_of_point], earlier, concept_ids).astype(np.uint16)
 
 
