@@ -92,9 +92,13 @@ def test_a_users_csv_goes_through_train_segment_evaluate_and_run(folder, cli):
     assert scores["oa"] == pytest.approx(100 * np.mean((labelled.class_id == labelled.own)[labelled.own > 0]), abs=0.01)
     assert scores["miou"] > 95 and [each["name"] for each in scores["classes"]] == list(OWN_IDS)
 
-    done = pipeline.run(folder / "scan.laz", folder / "taoping", model=folder / "own.hbim", taxonomy="taoping")
-    is_building = done.labels.class_ids == load_taxonomy("taoping").find("Building").id
-    assert np.mean(is_building == (np.array(labelled.class_id) < 100)) > 0.98  # Fitting corrects a few.
+    options, building = {"model": folder / "own.hbim", "taxonomy": "taoping"}, load_taxonomy("taoping").find("Building")
+    mapped = pipeline.segment(folder / "scan.laz", **options)
+    # Wall and roof pool their probability as Building, so it can only gain points from the ground.
+    assert (mapped.class_ids[np.array(labelled.class_id) < 100] == building.id).all()
+    assert np.mean(mapped.class_ids[np.array(labelled.class_id) == 100] == building.id) < 0.02
+    elements = pipeline.run(folder / "scan.laz", folder / "taoping", **options).site.elements
+    assert {concept(each.concept_id).key for each in elements if each.class_id == building.id} >= {"wall", "roof"}
 
 
 def test_scans_under_different_taxonomies_train_one_model_that_is_scored_by_tier(folder, tmp_path):
