@@ -106,7 +106,7 @@ def tune(
         if len(borrowed):
             critic = ExtraTreesClassifier(24, max_features=0.2, min_samples_leaf=2, random_state=seed)
             # The base cannot have doubted in favour of a class that it lacks, so those corrections count double.
-            verdicts = (labels != guesses) * np.where(inherited.any(axis=0)[labels], 1, 2)
+            verdicts = (labels != guesses) * np.where(inherited.sum(axis=0)[labels] > 0, 1, 2)
             overruled = critic.fit(matrix, verdicts).predict_proba(borrowed) @ critic.classes_
             matrix = np.vstack([matrix, borrowed[overruled < _SUSPECT]])
             labels = np.concatenate([labels, borrowed_labels[overruled < _SUSPECT]])
