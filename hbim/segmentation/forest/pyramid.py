@@ -78,6 +78,11 @@ class Pyramid:
 
         return planes_of(np.concatenate(thread_map(moments, row_blocks(len(self), 1 << 13))))
 
+    @cached_property
+    def grain_counts(self) -> Floats:
+        """How many grains each cell holds."""
+        return self.cells.reduce(self.halves.counts)
+
     def cell_sums(self, grain_values: Floats) -> Floats:
         """The sum of the grains' values in each cell."""
         return self.cells.reduce(self.halves.reduce(grain_values))

@@ -18,7 +18,6 @@ from hbim.segmentation.forest.stage import Stage
 from hbim.segmentation.forest.tiers import Tiers, children_by_parent, subsample
 from hbim.segmentation.segmenter import Example, Lineage
 
-RESAMPLINGS = ("under", "enn")
 _TREES = 200
 _ROWS_PER_CLASS = 5000  # A tree of depth 8 has at most 256 leaves, and gains nothing from more.
 

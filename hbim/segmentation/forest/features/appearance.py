@@ -46,13 +46,11 @@ def find_looks(pyramid: Pyramid, channels: int) -> list[Look]:
         number, count = cloud.returns.T
         echoes = pyramid.grains.means(np.column_stack([number < count, number > 1]))
         found.append(("returns", RETURNS, ("passed", "late"), echoes))
-    counts = pyramid.cells.reduce(pyramid.halves.counts)[:, None]
-    return [Look(*look, pyramid.cell_sums(look[3]) / counts) for look in found]
+    return [Look(*look, pyramid.cell_sums(look[3]) / pyramid.grain_counts[:, None]) for look in found]
 
 
 def appearance_columns(pyramid: Pyramid, surfaces: Surfaces, look: Look) -> list[Columns]:
-    counts = pyramid.cells.reduce(pyramid.halves.counts)
-    squares = pyramid.cell_sums(look.grains[:, 0] ** 2) / counts
+    squares = pyramid.cell_sums(look.grains[:, 0] ** 2) / pyramid.grain_counts
     own = np.column_stack([look.cells, np.sqrt(np.maximum(squares - look.cells[:, 0] ** 2, 0))])
     patches = group_means(own, surfaces.patch)
     near, wide = pyramid.block_means(own, (0, 2))
