@@ -1,0 +1,99 @@
+"""A run's labelled points in its site's frame, read a chunk at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import laspy
+import lazrs
+import numpy as np
+
+from hbim.clouds.merging import upright_metres
+from hbim.clouds.part import damaged
+from hbim.core.arrays import Array, Floats
+from hbim.core.cloud import Cloud, Frame
+from hbim.core.files import require_file
+from hbim.core.site import Site
+
+LABELLED = "labelled.laz"
+_LABELS = [("element_id", "<u4"), ("confidence", "<f4"), ("class_id", "<u2"), ("concept_id", "<u2")]
+# `row` counts the file's points from 0, and `element_id` the site's elements from 1.
+POINT = np.dtype([("xyz_m", "<f4", (3,)), ("row", "<u4"), *_LABELS, ("colour", "u1", (3,))], align=True)
+_CHUNK = 1_000_000
+_LAZ_CHUNK = 50_000
+_PLAIN_GREY = 215
+
+
+def point_chunks(path: Path, site: Site, most_points: int | None = None) -> Iterator[Array]:
+    """The points as arrays of POINT. A scan without colour is given its intensity as grey, or else one grey.
+
+    With `most_points`, only about that many are decoded, in stretches spread over the file: a quick but patchy look.
+    """
+    require_file(path, "labelled scan")
+    try:
+        with laspy.open(path) as reader:
+            count = reader.header.point_count
+            starts, size = np.arange(0, count, _CHUNK), _CHUNK
+            if most_points is not None and most_points < count:
+                stretches = max(most_points // _LAZ_CHUNK, 1)
+                starts, size = np.arange(stretches) * (count // _LAZ_CHUNK) // stretches * _LAZ_CHUNK, _LAZ_CHUNK
+            convert = _Converter(reader.header, site)
+            for start in starts.tolist():
+                if start != reader.points_read:
+                    reader.seek(start)
+                yield convert(reader.read_points(size), start)
+    except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
+        raise damaged(path, error) from error
+
+
+def cloud_of(points: Array, frame: Frame) -> Cloud:
+    """An array of POINT as a cloud."""
+    return Cloud(np.ascontiguousarray(points["xyz_m"]), frame, np.ascontiguousarray(points["colour"]))
+
+
+def greys(intensity: Array, low: float, high: float) -> Array:
+    """Intensity as 8 bits, light enough to be shaded."""
+    if high <= low:
+        return np.full(len(intensity), _PLAIN_GREY, np.uint8)
+    return (90 + 150 * np.clip((intensity - low) / (high - low), 0, 1)).astype(np.uint8)
+
+
+class _Converter:
+    """From LAS records to POINT. It remembers the depth of colour and the range of intensity, so that chunks agree."""
+
+    def __init__(self, header: laspy.LasHeader, site: Site) -> None:
+        self.header, self.frame = header, site.frame
+        units_m = site.frame.plan_unit_m, site.frame.height_unit_m
+        self.matrix = upright_metres(str(site.provenance.settings.get("up", "z")), units_m)
+        self.brightest = 0
+        self.intensities: Floats | None = None
+        self.crs = None
+        if site.frame.crs_wkt and (crs := header.parse_crs()):
+            from hbim.clouds.crs import measures_lengths
+
+            self.crs = None if measures_lengths(crs) else crs
+
+    def __call__(self, records: laspy.ScaleAwarePointRecord, start: int) -> Array:
+        stored, points = records.array, np.zeros(len(records), POINT)
+        axes = [stored[name] * scale + offset for name, scale, offset in zip("XYZ", records.scales, records.offsets)]
+        if self.crs:  # The run measured a scan in degrees in a projection.
+            from pyproj import CRS
+
+            from hbim.clouds.crs import reproject
+
+            axes = list(reproject(np.column_stack(axes), self.crs, CRS(self.frame.crs_wkt)).T)
+        for row, axis in zip(*np.nonzero(self.matrix)):
+            points["xyz_m"][:, row] = axes[axis] * self.matrix[row, axis] - self.frame.origin_m[row]
+        points["row"] = np.arange(start, start + len(points), dtype=np.uint32)
+        for name, _ in _LABELS:
+            if name in stored.dtype.names:
+                points[name] = stored[name]
+        channels = [stored[name].copy() for name in ("red", "green", "blue") if name in stored.dtype.names]
+        self.brightest = max([self.brightest, *(int(values.max(initial=0)) for values in channels)])
+        if self.brightest:
+            for channel, values in enumerate(channels):
+                points["colour"][:, channel] = values >> 8 if self.brightest > 255 else values
+        else:
+            if self.intensities is None:
+                self.intensities = np.quantile(stored["intensity"][::17], (0.01, 0.99))
+            points["colour"] = greys(stored["intensity"], *self.intensities)[:, None]
+        return points
