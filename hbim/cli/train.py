@@ -1,6 +1,7 @@
 """`hbim train`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -30,9 +31,18 @@ def command(
         list[str] | None, typer.Option(metavar="T", help="The labels' taxonomy, if another: once, or once per scan.")
     ] = None,
     tier: Annotated[int | None, typer.Option(metavar="N", help="Roll the labels up to this tier.")] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="rf, the random forest.")] = "rf",
-    preset: Annotated[str, typer.Option(metavar="NAME", help="default, fast or paper.")] = "default",
+    method: Annotated[str, typer.Option(metavar="NAME", help="rf (the random forest), kpsg or mk3dnet.")] = "rf",
+    preset: Annotated[str, typer.Option(metavar="NAME", help="default, paper or, for the forest, fast.")] = "default",
     resampling: Annotated[str, typer.Option(metavar="NAME", help="Beside the paper's SMOTE: under or enn.")] = "under",
+    steps: Annotated[int | None, typer.Option(metavar="N", help="A network's steps. Default: the preset's.")] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PARTS", help="Leave out kpsg's sfe,gfa or mk3dnet's colour,depth,normals,edges."),
+    ] = None,
+    backbone: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For mk3dnet: a pretrained model's name or folder.")
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="NAME", help="Where a network runs: auto, cpu or cuda.")] = "auto",
     minutes: Annotated[float | None, typer.Option(metavar="N", help="Cap the training time.")] = None,
     folds: Annotated[int | None, typer.Option(metavar="N", help="Also cross-validate on N folds of blocks.")] = None,
     plots: Plots = None,
@@ -54,17 +64,23 @@ def command(
         method=method,
         preset=preset,
         resampling=resampling,
+        steps=steps,
+        without=without or (),
+        backbone=backbone,
+        device=device,
         minutes=minutes,
         folds=folds,
         plots=plots,
         seed=seed,
         options=ReadOptions(units, up, crs),
     )
-    model, evaluation = trained.model, trained.evaluation
+    model, evaluation, curve = trained.model, trained.evaluation, trained.curve
     if as_json:
-        summary = {"model": str(output), "class_ids": model.class_ids}
+        summary = {"model": str(output), "class_ids": model.class_ids} | ({"curve": asdict(curve)} if curve else {})
         typer.echo(json.dumps(summary | (evaluation.to_data() if evaluation else {})))
         return
+    if curve:
+        typer.echo(str(curve))
     if evaluation:
         typer.echo("\n".join(evaluation_lines(evaluation)) + "\n")
     typer.echo(

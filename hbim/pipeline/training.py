@@ -10,16 +10,18 @@ from hbim.clouds import ReadOptions, Scan
 from hbim.clouds.reading import SCAN_SUFFIXES
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, as_paths, refuse_to_replace
+from hbim.core.files import PathLike, as_paths, refuse_to_replace, staged_file
 from hbim.core.progress import step
 from hbim.pipeline.evaluating import write_evaluation
 from hbim.pipeline.patches import CACHE, Patches
 from hbim.pipeline.segmenting import as_scan, files_among
 from hbim.segmentation.corrections import Corrections, point_keys
+from hbim.segmentation.deep.curve import Curve, Trained
 from hbim.segmentation.evaluation import Evaluation
 from hbim.segmentation.forest.growing import Deadline
-from hbim.segmentation.learning import Settings, cross_validate, learn
+from hbim.segmentation.learning import cross_validate, learn
 from hbim.segmentation.model import Model, load_model
+from hbim.segmentation.settings import Settings
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids
 
 _MOST_FOLDS = 20
@@ -31,6 +33,11 @@ class Training:
 
     model: Model
     evaluation: Evaluation | None = None
+
+    @property
+    def curve(self) -> Curve | None:
+        """A network's losses and validation scores."""
+        return self.model.segmenter.curve if isinstance(self.model.segmenter, Trained) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +60,10 @@ def train(
     method: str = "rf",
     preset: str = "default",
     resampling: str = "under",
+    steps: int | None = None,
+    without: str | Iterable[str] = (),
+    backbone: str | None = None,
+    device: str = "auto",
     minutes: float | None = None,
     folds: int | None = None,
     plots: PathLike | None = None,
@@ -65,10 +76,16 @@ def train(
     `start_from` ("starter" or a model) corrects that model instead of learning from nothing. `minutes` caps the time.
     `folds` also cross-validates, and `plots` names a folder for its scores and pictures.
 
+    The networks ("kpsg" and "mk3dnet") take `steps` on `device`, `without` some of their parts ("sfe,gfa"), and draw
+    their loss in `plots`. Until it ends, their training is kept in `output` + ".checkpoint"; the same call resumes it.
+
     >>> train("nave.laz", "church.hbim", label_field="label", taxonomy="classes.csv").model.class_ids
     """
-    deadline, settings = Deadline.after(minutes), Settings(method, preset, resampling, seed)
-    _refuse_bad_options(output, minutes, folds, plots, start_from is not None and preset != "default")
+    deadline = Deadline.after(minutes)
+    parts = (without if isinstance(without, str) else ",".join(without)).lower().replace(",", " ").split()
+    settings = Settings(method, preset, resampling, seed, steps, tuple(sorted({*parts})), backbone, device)
+    _refuse_bad_options(output, minutes, folds, plots, settings, start_from is not None)
+    checkpoint = None if output is None or method == "rf" else Path(f"{output}.checkpoint")
     base, sources = None if start_from is None else load_model(start_from), list(_sources(scans, label_field))
     known = (source.patches.taxonomy for source in sources if source.patches)
     target = load_taxonomy(taxonomy or next(known, base.taxonomy if base else hub()))
@@ -90,7 +107,7 @@ def train(
             given.append((point_keys(scan.xyz()[is_labelled]), class_ids[is_labelled]))
 
     caches = [source.patches.folder / CACHE if source.patches else None for source in sources]
-    model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches)
+    model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches, checkpoint)
     keys, class_ids = map(np.concatenate, zip(*given))
     record = {"scans": names, "label_field": label_field, "minutes": minutes, "start_from": base.name if base else None}
     model = replace(
@@ -101,6 +118,11 @@ def train(
     )
     if output is not None:
         model.save(output)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    if plots is not None and isinstance(model.segmenter, Trained):
+        with staged_file(Path(plots) / "loss.png") as scratch:
+            model.segmenter.curve.draw(scratch)
     if folds is None:
         return Training(model)
     evaluation = cross_validate(labelled, target, settings, folds, deadline, base)
@@ -111,16 +133,22 @@ def train(
 
 
 def _refuse_bad_options(
-    output: PathLike | None, minutes: float | None, folds: int | None, plots: PathLike | None, has_two_recipes: bool
+    output: PathLike | None,
+    minutes: float | None,
+    folds: int | None,
+    plots: PathLike | None,
+    settings: Settings,
+    has_base: bool,
 ) -> None:
     if minutes is not None and not minutes > 0:
         raise HbimError(f"There is no time to train in {minutes:g} minutes. Give more than 0.")
     if folds is not None and not 2 <= folds <= _MOST_FOLDS:
         raise HbimError(f"Cannot cross-validate with {folds} folds. Give --folds from 2 to {_MOST_FOLDS}.")
-    if plots is not None and folds is None:
+    if plots is not None and folds is None and settings.method == "rf":
         raise HbimError("--plots shows a cross-validation. Add --folds 5.")
-    if has_two_recipes:
-        raise HbimError("--start-from corrects a model and --preset makes a new one. Give one of them.")
+    if has_base and (settings.method, settings.preset) != ("rf", "default"):
+        option = "--preset" if settings.method == "rf" else "--method"
+        raise HbimError(f"--start-from corrects a model and {option} makes a new one. Give one of them.")
     if output is not None and Path(output).suffix.lower() in SCAN_SUFFIXES:
         raise HbimError(f"The output {output} is named like a scan, which it might replace. End it with .hbim.")
     if output is not None and Path(output).is_dir():

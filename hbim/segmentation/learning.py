@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.progress import step
 from hbim.segmentation.deciding import decide
+from hbim.segmentation.deep.checkpoints import Checkpoint
 from hbim.segmentation.evaluation import Evaluation
 from hbim.segmentation.folds import balanced_folds, octree_blocks
 from hbim.segmentation.forest.growing import Deadline
@@ -20,32 +21,11 @@ from hbim.segmentation.model import Model, lineages_of
 from hbim.segmentation.routing import routed_labels
 from hbim.segmentation.scoring import count_pairs, score, score_tiers
 from hbim.segmentation.segmenter import Example, Segmenter
+from hbim.segmentation.settings import Settings
 from hbim.taxonomy import Taxonomy, map_class
 
 Labelled = tuple[Cloud, Ints]  # A cloud and each point's class id.
 MOST_CLASSES = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    """How to train. `resampling` is the paper preset's."""
-
-    method: str = "rf"
-    preset: str = "default"
-    resampling: str = "under"
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        choices = {"method": ("rf",), "preset": ("default", "fast", "paper"), "resampling": ("under", "enn")}
-        for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise HbimError(
-                    f"There is no {name} {getattr(self, name)!r}. Give --{name} one of: {', '.join(known)}."
-                )
-        if self.resampling != "under" and self.preset != "paper":
-            raise HbimError("--resampling belongs to --preset paper. Add that, or leave it out.")
-        if self.seed < 0:
-            raise HbimError("The seed is negative. Give 0 or more.")
 
 
 def examples_of(
@@ -73,10 +53,17 @@ def learn(
     deadline: Deadline,
     base: Model | None = None,
     caches: Sequence[Path | None] = (),
+    checkpoint: Path | None = None,
 ) -> Model:
-    """A new model, or `base` corrected. `caches` may name a file for each cloud, to keep the base's opinion in."""
+    """A new model, or `base` corrected. `caches` may name a file for each cloud, to keep the base's opinion in.
+
+    A network keeps its unfinished training in the file `checkpoint`, and resumes from it.
+    """
     inherited = [map_class(each, base.taxonomy, taxonomy).class_id for each in base.class_ids] if base else []
     examples, class_ids = examples_of(labelled, taxonomy, inherited)
+    lineages = lineages_of(taxonomy, class_ids)
+    # A training may resume on another device.
+    saved = checkpoint and Checkpoint.of(checkpoint, examples, (replace(settings, device="auto"), lineages))
     segmenter: Segmenter
     if base:
         from hbim.segmentation.tuning import tune
@@ -86,12 +73,18 @@ def learn(
         segmenter = tune(
             examples, [kept.get(id(e.cloud)) for e in examples], base.segmenter, is_same, settings.seed, deadline
         )
+    elif settings.method == "kpsg":
+        from hbim.segmentation.kpsg.training import train_kpsg
+
+        segmenter = train_kpsg(examples, lineages, settings, deadline, saved)
+    elif settings.method == "mk3dnet":
+        from hbim.segmentation.mk3dnet.training import train_mk3dnet
+
+        segmenter = train_mk3dnet(examples, lineages, settings, deadline, saved)
     elif settings.preset == "paper":
         from hbim.segmentation.forest.tier_training import train_tiers
 
-        segmenter = train_tiers(
-            examples, lineages_of(taxonomy, class_ids), settings.resampling, settings.seed, deadline
-        )
+        segmenter = train_tiers(examples, lineages, settings.resampling, settings.seed, deadline)
     else:
         from hbim.segmentation.forest.cascade import Forest
         from hbim.segmentation.forest.recipe import PRESETS

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, require_file, staged_file
 from hbim.segmentation.corrections import Corrections
+from hbim.segmentation.deep.extra import NETWORKS, require_extra
 from hbim.segmentation.segmenter import Lineage, Segmenter
+from hbim.segmentation.settings import require_choice
 from hbim.taxonomy import Taxonomy
 
 FORMAT, VERSION = "hbim-model", 1
@@ -54,8 +57,9 @@ def lineages_of(taxonomy: Taxonomy, class_ids: tuple[int, ...]) -> tuple[Lineage
     return tuple(tuple(each.id for each in taxonomy.lineage(class_id)) for class_id in class_ids)
 
 
-def load_model(source: PathLike | Model | None = None) -> Model:
-    """The model in a file. None and "starter" mean the starter model."""
+def load_model(source: PathLike | Model | None = None, device: str = "auto") -> Model:
+    """The model in a file. None and "starter" mean the starter model. A network will run on `device`."""
+    require_choice("device", device)
     if isinstance(source, Model):
         return source
     is_starter = source is None or (str(source) == "starter" and not Path(source).is_file())
@@ -73,7 +77,7 @@ def load_model(source: PathLike | Model | None = None) -> Model:
                     f"The model {path} was saved by a later hbim (format {header['version']}). Upgrade hbim."
                 )
             taxonomy, class_ids = Taxonomy.from_data(header["taxonomy"]), tuple(header["class_ids"])
-            segmenter = _restore(header["segmenter"], arrays)
+            segmenter = _restore(header["segmenter"], arrays, device)
             given = (
                 Corrections(arrays["corrections/keys"], arrays["corrections/ids"])
                 if "corrections/ids" in arrays
@@ -88,7 +92,7 @@ def load_model(source: PathLike | Model | None = None) -> Model:
         ) from error
 
 
-def _restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> Segmenter:
+def _restore(data: Mapping[str, Any], arrays: Mapping[str, Array], device: str) -> Segmenter:
     if data["kind"] == "cascade":
         from hbim.segmentation.forest.cascade import Forest
 
@@ -100,5 +104,15 @@ def _restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> Segmenter:
     if data["kind"] == "tuned":
         from hbim.segmentation.forest.tuned import Tuned
 
-        return Tuned.restore(data, arrays, _restore)
+        return Tuned.restore(data, arrays, partial(_restore, device=device))
+    if data["kind"] in NETWORKS:
+        require_extra(data["kind"])
+    if data["kind"] == "kpsg":
+        from hbim.segmentation.kpsg.segmenter import KPSG
+
+        return KPSG.restore(data, arrays, device)
+    if data["kind"] == "mk3dnet":
+        from hbim.segmentation.mk3dnet.segmenter import MK3DNet
+
+        return MK3DNet.restore(data, arrays, device)
     raise ValueError(f"its kind, {data['kind']}, is unknown")

@@ -1,0 +1,1 @@
+"""What the neural segmenters share: the training loop, its loss, its checkpoints and the choice of device."""
