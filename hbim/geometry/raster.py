@@ -8,12 +8,15 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 
+_BLOCK = 1024  # Points are projected a block at a time, which the processor can vectorise.
+_DOME = 1.5  # How far a splat falls back at one pixel from its centre, in pixels.
+
 
 @dataclass(frozen=True, slots=True)
 class Camera:
     """`axes` has the rows right, up and towards the viewer; `corner_m` is the picture's top left in the first two.
 
-    Whatever lies beyond `front_m` on the third axis is cut away.
+    Whatever lies beyond `front_m` on the third axis is cut away, and so are points behind `back_m`.
     """
 
     axes: Floats
@@ -22,6 +25,7 @@ class Camera:
     width: int
     height: int
     front_m: float = math.inf
+    back_m: float = -math.inf
 
     def projection(self) -> Floats:
         """The 3 x 4 matrix from a point to its column, its row and its nearness in metres."""
@@ -58,7 +62,22 @@ def draw_points(camera: Camera, xyz_m: Floats, size: int = 1) -> Seen:
     """Each point covers a square of `size` pixels."""
     seen = _blank(camera)
     points_m = np.ascontiguousarray(xyz_m, np.float32).reshape(-1, 3)
-    _draw_points(points_m, camera.projection(), float(camera.front_m), int(size), seen.index, seen.nearness_m)
+    _draw_points(points_m, camera.projection(), _cuts_m(camera), int(size), seen.index, seen.nearness_m)
+    return seen
+
+
+def draw_splats(camera: Camera, xyz_m: Floats, radii_m: Floats, runs: Ints | None = None) -> Seen:
+    """Each point covers a disc, so that far surfaces do not show between the points of a near one.
+
+    The discs are domed: within one surface a pixel goes to the closest point, not to a nearer neighbour's rim.
+    `runs` (k, 2) holds the first and stop rows of the points to draw; by default all are drawn.
+    """
+    runs = np.array([[0, len(xyz_m)]]) if runs is None else np.ascontiguousarray(runs, np.int64)
+    if len(radii_m) != len(xyz_m) or (len(runs) and not 0 <= runs.min() <= runs.max() <= len(xyz_m)):
+        raise ValueError(f"Need a radius for each of {len(xyz_m)} points, and runs among them.")
+    seen = _blank(camera)
+    points = np.ascontiguousarray(xyz_m, np.float32), np.ascontiguousarray(radii_m, np.float32), runs
+    _draw_splats(*points, camera.projection(), _cuts_m(camera), float(camera.pixel_m), seen.index, seen.nearness_m)
     return seen
 
 
@@ -75,21 +94,73 @@ def _blank(camera: Camera) -> Seen:
     return Seen(np.full(shape, -1, np.int64), np.full(shape, -np.inf, np.float32))
 
 
-@numba.njit(cache=True, nogil=True)
-def _draw_points(xyz_m: Floats, to_pixels: Floats, front_m: float, size: int, index: Ints, nearness_m: Floats) -> None:
-    height, width = index.shape
+def _cuts_m(camera: Camera) -> tuple[float, float]:
+    return float(camera.back_m), float(camera.front_m)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def _project(xyz_m: Floats, to_pixels: Floats, us: Floats, vs: Floats, nears_m: Floats) -> None:
+    (ux, uy, uz, u0), (vx, vy, vz, v0), (nx, ny, nz, _) = to_pixels[0], to_pixels[1], to_pixels[2]
+    flat_m = xyz_m.reshape(-1)
     for i in range(len(xyz_m)):
-        x, y, z = xyz_m[i, 0], xyz_m[i, 1], xyz_m[i, 2]
-        u = to_pixels[0, 0] * x + to_pixels[0, 1] * y + to_pixels[0, 2] * z + to_pixels[0, 3] - (size - 1) / 2
-        v = to_pixels[1, 0] * x + to_pixels[1, 1] * y + to_pixels[1, 2] * z + to_pixels[1, 3] - (size - 1) / 2
-        near_m = to_pixels[2, 0] * x + to_pixels[2, 1] * y + to_pixels[2, 2] * z
-        if not (near_m <= front_m and -size < u < width and -size < v < height):
-            continue
-        left, top = math.floor(u), math.floor(v)
-        for row in range(max(top, 0), min(top + size, height)):
-            for column in range(max(left, 0), min(left + size, width)):
-                if near_m > nearness_m[row, column]:
-                    nearness_m[row, column], index[row, column] = near_m, i
+        x, y, z = flat_m[3 * i], flat_m[3 * i + 1], flat_m[3 * i + 2]
+        us[i], vs[i], nears_m[i] = (
+            ux * x + uy * y + uz * z + u0,
+            vx * x + vy * y + vz * z + v0,
+            nx * x + ny * y + nz * z,
+        )
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw_points(
+    xyz_m: Floats, to_pixels: Floats, cuts_m: tuple[float, float], size: int, index: Ints, nearness_m: Floats
+) -> None:
+    (height, width), (back_m, front_m) = index.shape, cuts_m
+    us, vs, nears_m = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    for first in range(0, len(xyz_m), _BLOCK):
+        _project(xyz_m[first : first + _BLOCK], to_pixels, us, vs, nears_m)
+        for i in range(min(_BLOCK, len(xyz_m) - first)):
+            u, v, near_m = us[i] - (size - 1) / 2, vs[i] - (size - 1) / 2, np.float32(nears_m[i])
+            if not (back_m <= nears_m[i] <= front_m and -size < u < width and -size < v < height):
+                continue
+            left, top = math.floor(u), math.floor(v)
+            for row in range(max(top, 0), min(top + size, height)):
+                for column in range(max(left, 0), min(left + size, width)):
+                    if near_m > nearness_m[row, column]:
+                        nearness_m[row, column], index[row, column] = near_m, first + i
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _draw_splats(
+    xyz_m: Floats,
+    radii_m: Floats,
+    runs: Ints,
+    to_pixels: Floats,
+    cuts_m: tuple[float, float],
+    pixel_m: float,
+    index: Ints,
+    nearness_m: Floats,
+) -> None:
+    (height, width), (back_m, front_m), dome_m = index.shape, cuts_m, _DOME * pixel_m
+    us, vs, nears_m = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    domes_m = np.full((height, width), -np.inf)
+    for run in range(len(runs)):
+        for first in range(runs[run, 0], runs[run, 1], _BLOCK):
+            stop = min(first + _BLOCK, runs[run, 1])
+            _project(xyz_m[first:stop], to_pixels, us, vs, nears_m)
+            for i in range(stop - first):
+                u, v, near_m, radius = us[i] - 0.5, vs[i] - 0.5, nears_m[i], radii_m[first + i] / pixel_m
+                if not (
+                    back_m <= near_m <= front_m and -radius <= u < width + radius and -radius <= v < height + radius
+                ):
+                    continue
+                left, right = max(math.ceil(u - radius), 0), min(math.floor(u + radius) + 1, width)
+                for row in range(max(math.ceil(v - radius), 0), min(math.floor(v + radius) + 1, height)):
+                    for column in range(left, right):
+                        square = (column - u) ** 2 + (row - v) ** 2
+                        if (square <= radius * radius) & (near_m - dome_m * square > domes_m[row, column]):
+                            domes_m[row, column] = near_m - dome_m * square
+                            nearness_m[row, column], index[row, column] = near_m, first + i
 
 
 @numba.njit(cache=True, nogil=True)
