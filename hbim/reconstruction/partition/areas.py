@@ -1,0 +1,174 @@
+"""A floor divided into areas: by its walls, by its column grid, and at the edge of its roofs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from hbim.core.arrays import Floats, Ints, Mask
+from hbim.geometry.groups import median
+from hbim.geometry.outlines import outline_of, polygons_in
+from hbim.geometry.rasters import Raster, closed, grown, opened, without_holes
+from hbim.reconstruction.partition.grid import ColumnGrid, find_columns
+from hbim.reconstruction.partition.layouts import HEADROOM_M, Layout
+
+_DOORWAY_M, _GATEWAY_M = 1.4, 2.6  # Necks narrower than these part two rooms, and two yards.
+_SMALLEST_ROOM_M2, _SMALLEST_YARD_M2 = 2.0, 6.0
+_THICKEST_WALL_M = 2.0
+
+
+@dataclass(eq=False)
+class Area:
+    """A part of a floor. `walled` is the share of its edge that is not open, and `angle` its grid's, in radians.
+
+    `ways` are the widths of the ways on foot to other areas, and under None to the outside.
+    """
+
+    plan: shapely.Polygon
+    floor_m: float
+    height_m: float
+    is_covered: bool
+    walled: float
+    angle: float
+    columns_m: Floats
+    ways_m: dict["Area | None", float] = field(default_factory=dict)
+    kind: str = "room"
+
+
+class _Patch:
+    """Some cells of a layout, held in a window about them."""
+
+    def __init__(self, layout: Layout, mask: Mask, corner: Ints) -> None:
+        raster, rim = layout.raster, layout.raster.cells(0.3) + 1
+        low = np.maximum(corner - rim, 0)
+        high = np.minimum(corner + mask.shape + rim, raster.shape)
+        self.layout, self.window = layout, (slice(low[0], high[0]), slice(low[1], high[1]))
+        self.mask = np.pad(mask, np.column_stack([corner - low, high - corner - mask.shape]))
+        self.raster = Raster(raster.low_m + low * raster.cell_m, raster.cell_m, self.mask.shape)
+        self.area_m2 = mask.sum() * raster.cell_m**2
+
+    def share(self, of: Mask) -> float:
+        return float(of[self.window][self.mask].mean())
+
+    def edge_share(self, beside: Mask) -> float:
+        """The share of the outer edge that is close to the given cells of others."""
+        whole = without_holes(np.pad(self.mask, 1))[1:-1, 1:-1]
+        edge = whole & grown(~whole)
+        return float(grown(beside[self.window] & ~whole, self.raster.cells(0.3))[edge].mean()) if edge.any() else 0.0
+
+    def width_m(self) -> float:
+        return 2 * float(ndimage.distance_transform_edt(self.mask).max()) * self.raster.cell_m
+
+    def outline(self) -> shapely.Polygon:
+        """The largest polygon of the cells, with only those holes that are as large as a room."""
+        parts = polygons_in(outline_of(self.raster, self.mask)) or [shapely.Polygon()]
+        plan = max(parts, key=lambda part: part.area)
+        return shapely.Polygon(plan.exterior, [ring for ring in plan.interiors if shapely.Polygon(ring).area > 4])
+
+    def within(self, plan: shapely.Polygon) -> "_Patch":
+        mask = np.zeros_like(self.mask)
+        mask[self.mask] = shapely.contains_xy(plan, *self.raster.centres_m(self.mask).T)
+        return _Patch(self.layout, mask, np.array([side.start for side in self.window]))
+
+
+def find_areas(layout: Layout, columns_m: Floats | None = None) -> list[Area]:
+    """The covered areas and the yards of a floor. Columns are sought in it unless they are given."""
+    raster = layout.raster
+    columns_m = find_columns(layout) if columns_m is None else columns_m
+    walls = _without_specks(layout.walls, raster)
+    cover = opened(closed(np.isfinite(layout.headroom_m), raster.cells(0.2)), raster.cells(0.3))
+    free, is_seen = layout.extent & ~walls, closed(layout.is_seen & ~layout.walls, raster.cells(0.2))
+    numbers, areas = np.zeros(raster.shape, np.int32), list[Area]()
+
+    def add(patch: _Patch, plan: shapely.Polygon, is_covered: bool, angle: float = 0.0) -> None:
+        if plan.area < _SMALLEST_ROOM_M2 or not patch.mask.any():
+            return
+        floor_m = layout.floor_m[patch.window][patch.mask]
+        about = patch.mask if is_covered else grown(patch.mask, raster.cells(0.3))
+        over_m = layout.headroom_m[patch.window][about]
+        over_m = over_m[np.isfinite(over_m) & (over_m > HEADROOM_M)]
+        own_m = columns_m[shapely.dwithin(plan, shapely.points(columns_m), 0.5)]
+        height_m = median(over_m) if len(over_m) else 2.5
+        areas.append(Area(plan, median(floor_m), height_m, is_covered, patch.edge_share(walls), angle, own_m))
+        numbers[patch.window][patch.mask] = len(areas)
+
+    sky = opened(free & ~cover, raster.cells(0.2)) | ~layout.extent
+    for patch in _patches(layout, free & cover, _DOORWAY_M, _SMALLEST_ROOM_M2):
+        if patch.share(is_seen) < 0.25 or patch.share(layout.headroom_m > HEADROOM_M) < 0.3:
+            continue  # The inside of a thick wall, or a loft too low to enter.
+        plan, walled = patch.outline(), patch.edge_share(walls)
+        near_m = columns_m[shapely.dwithin(plan, shapely.points(columns_m), 0.6)]
+        grid, frames = ColumnGrid.through(near_m), []
+        if grid and (patch.edge_share(sky & ~walls) > 0.1 or plan.area < 0.7 * plan.convex_hull.area):
+            frames = grid.frames(plan, outline_of(patch.raster, walls[patch.window]))
+        for frame in frames:
+            assert grid
+            part = max(polygons_in(frame & plan), key=lambda part: part.area)
+            add(patch.within(part), part, True, grid.angle)
+        if not frames and walled > 0.45 and (walled > 0.7 or patch.width_m() > 1.8):
+            add(patch, plan, True, grid.angle if grid else 0.0)
+    outside = np.zeros(raster.shape, bool)
+    if layout.is_ground:
+        built = walls | (numbers > 0)
+        for patch in _patches(layout, free & ~grown(numbers > 0), _GATEWAY_M, _SMALLEST_YARD_M2):
+            if patch.share(is_seen) < 0.4:
+                continue
+            if patch.edge_share(built) < 0.75:
+                outside[patch.window] |= patch.mask & (patch.edge_share(~layout.extent) > 0.05)
+            elif patch.share(cover) < 0.7 and patch.width_m() > 1.8:
+                add(patch, patch.outline(), False)
+    _link(layout, areas, np.where(outside, len(areas) + 1, numbers))
+    return areas
+
+
+def _without_specks(walls: Mask, raster: Raster) -> Mask:
+    """Walls with their small gaps closed, and without the columns and lamps that stand alone."""
+    piece, _ = ndimage.label(closed(walls), np.ones((3, 3)))
+    lengths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(piece)]
+    return (np.array([0, *lengths]) * raster.cell_m > 1.4)[piece]
+
+
+def _spread(numbers: Ints, into: Mask, cells: int) -> Ints:
+    """Numbered regions grown through the given cells, never across others."""
+    width = numbers.shape[1] + 2
+    flat, is_open = np.pad(numbers, 1).ravel(), np.pad(into & (numbers == 0), 1).ravel()
+    front = np.flatnonzero(flat.astype(bool) & grown(is_open.reshape(-1, width)).ravel())
+    for _ in range(cells):
+        reached = []
+        for step in (1, -1, width, -width):
+            fresh = front[is_open[front + step]]
+            flat[fresh + step], is_open[fresh + step] = flat[fresh], False
+            reached.append(fresh + step)
+        front = np.concatenate(reached)
+    return flat.reshape(-1, width)[1:-1, 1:-1]
+
+
+def _patches(layout: Layout, mask: Mask, neck_m: float, least_m2: float) -> Iterator[_Patch]:
+    """The mask's connected parts, cut at necks. What is narrower all along, as a passage is, is a part of its own."""
+    raster = layout.raster
+    reach = raster.cells(neck_m / 2)
+    numbers, count = ndimage.label(ndimage.distance_transform_edt(mask) > reach)
+    numbers = _spread(numbers, mask, 2 * reach)
+    narrow, _ = ndimage.label(opened(mask & (numbers == 0), raster.cells(0.3)))
+    narrow[(np.bincount(narrow.ravel()) * raster.cell_m**2 < least_m2)[narrow]] = 0
+    numbers = _spread(np.where(narrow > 0, narrow + count, numbers), mask, raster.cells(0.3))
+    for number, box in enumerate(ndimage.find_objects(numbers), 1):
+        if box and (own := numbers[box] == number).sum() * raster.cell_m**2 >= least_m2:
+            yield _Patch(layout, own, np.array([side.start for side in box]))
+
+
+def _link(layout: Layout, areas: list[Area], numbers: Ints) -> None:
+    """Note the ways on foot. `numbers` count the areas from 1, and then the outside."""
+    raster, ends = layout.raster, [None, *areas, None]
+    walkable = layout.extent & ~grown(layout.barriers)
+    numbers = _spread(numbers * walkable, walkable, raster.cells(_THICKEST_WALL_M / 2))
+    pairs = np.hstack([[view[:-1].ravel(), view[1:].ravel()] for view in (numbers, numbers.T)])
+    pairs = np.sort(pairs[:, (pairs[0] != pairs[1]) & pairs.all(axis=0)], axis=0)
+    for (first, second), count in zip(*map(np.transpose, np.unique(pairs, axis=1, return_counts=True))):
+        one, other, width_m = areas[first - 1], ends[second], (count + 2) * raster.cell_m
+        if width_m >= 0.55 and (other is None or abs(one.floor_m - other.floor_m) < HEADROOM_M):
+            one.ways_m[other] = width_m
+            if other:
+                other.ways_m[one] = width_m
