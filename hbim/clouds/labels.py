@@ -9,6 +9,7 @@ import numpy as np
 from hbim.clouds.names import key
 from hbim.clouds.part import Part
 from hbim.clouds.scan import Scan
+from hbim.core import spill
 from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
 
@@ -26,19 +27,21 @@ def read_labels(scan: Scan, field: str, taxonomy: "Taxonomy") -> Ints:
     if all(values is None for values in columns):
         try:
             if key(field) in _FILE_NAME or (len(scan.paths) > 1 and key(field) in _LABEL_NAMES):
-                ids = np.array([_class_of_file(part, taxonomy) for part in scan.parts], np.uint16)
-                return ids.repeat([len(part) for part in scan.parts])
+                ids = [np.uint16(_class_of_file(part, taxonomy)) for part in scan.parts]
+                return spill.joined([np.broadcast_to(each, len(part)) for each, part in zip(ids, scan.parts)])
         except HbimError:
             if key(field) in _FILE_NAME:
                 raise
         raise scan.no_such_field(field)
-    labels = np.empty(len(scan), np.uint16)
+    labels = spill.zeros(len(scan), np.uint16)
     for (part, span), values in zip(scan.spans(), columns):
         if values is None:
             log.warning("%s has no field %r, so its %s points are unlabelled.", part.name, field, f"{len(part):,}")
-        labels[span] = taxonomy.unlabelled_id if values is None else _ids(values, part, field, taxonomy)
+        for rows in spill.blocks(len(part)):
+            labels[span][rows] = taxonomy.unlabelled_id if values is None else _ids(values[rows], part, field, taxonomy)
     present = np.zeros(1 << 16, bool)
-    present[labels] = True
+    for rows in spill.blocks(len(labels)):
+        present[labels[rows]] = True
     present[taxonomy.unlabelled_id] = False
     taxonomy.require_ids(np.flatnonzero(present).tolist())
     return labels
@@ -80,7 +83,8 @@ def _ids(values: Array, part: Part, field: str, taxonomy: "Taxonomy") -> Array:
         values = np.where(np.isnan(values), np.float32(taxonomy.unlabelled_id), values)
         if len(fractions := values[values != np.rint(values)]):
             raise HbimError(
-                f"{where} holds fractions, such as {_examples(fractions)}, at {len(fractions):,} of its points. "
+                f"{where} holds fractions, such as {_examples(fractions)}, at {len(fractions):,} of "
+                f"{'its' if len(values) == len(part) else f'{len(values):,} consecutive'} points. "
                 "Class ids are whole numbers: relabel those points, or name another field with --label-field."
             )
     if not np.can_cast(values.dtype, np.uint16) and len(outside := values[(values < 0) | (values > 65535)]):

@@ -2,32 +2,31 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from hbim.clouds.memory import require_memory
 from hbim.clouds.merging import reprojected, upright_metres
 from hbim.clouds.names import COLOURS
 from hbim.clouds.options import UP_AXES
 from hbim.clouds.part import Part, spread_rows
 from hbim.clouds.plausibility import doubts
 from hbim.clouds.scan import Scan
+from hbim.core import spill
 from hbim.core.arrays import Array
 from hbim.core.cloud import Cloud, Frame
 from hbim.core.errors import HbimError
-from hbim.core.threads import row_blocks, thread_map
+from hbim.core.resources import require_room
 
 log = logging.getLogger(__name__)
 _ORIGIN_STEP_M = 10.0
-# The cloud itself and the least that labelling it takes.
-_WORKING_BYTES_PER_POINT = 64
 # An attribute is used only if nearly every point has it: a classifier would learn from the gaps.
 _LEAST_SHARE = 0.99
 
 
 def checked_cloud(scan: Scan) -> Cloud:
     """The scan's cloud, unless its size or orientation is implausible."""
-    require_memory(len(scan) * _WORKING_BYTES_PER_POINT, f"Working on {len(scan):,} points")
+    require_room(len(scan), 0, scan.name)  # Each of many files may fit where they do not all.
     cloud = local_cloud(scan)
     for doubt in doubts(scan, cloud):
         if doubt.stops:
@@ -62,7 +61,7 @@ def local_cloud(scan: Scan) -> Cloud:
 
     def column(usable: list[bool], shape: tuple[int, ...], dtype: type) -> Array | None:
         count = sum(len(part) for part, has in zip(scan.parts, usable) if has)
-        return np.zeros((len(scan), *shape), dtype) if count >= _LEAST_SHARE * len(scan) else None
+        return spill.zeros((len(scan), *shape), dtype) if count >= _LEAST_SHARE * len(scan) else None
 
     x_m, y_m, z_m = origin_m.tolist()
     has_returns = [_varies(part, "number_of_returns") and "return_number" in part.fields for part in scan.parts]
@@ -70,15 +69,14 @@ def local_cloud(scan: Scan) -> Cloud:
     is_one_format = len({path.suffix.lower().replace("laz", "las") for path in scan.paths}) <= 1
     has_intensity = [is_one_format and _varies(part, "intensity") for part in scan.parts]
     cloud = Cloud(
-        np.empty((len(scan), 3), np.float32),
+        spill.zeros((len(scan), 3), np.float32),
         Frame((x_m, y_m, z_m), scan.crs.to_wkt() if scan.crs else None, *scan.units_m),
         colour=column([part.brightest is not None for part in scan.parts], (3,), np.uint8),
         intensity=column(has_intensity, (), np.float32),
         returns=column(has_returns, (2,), np.uint8),
     )
 
-    def convert(block: tuple[int, Cloud, slice]) -> None:
-        number, whole, rows = block
+    def convert(number: int, whole: Cloud, rows: slice) -> None:
         part, out = scan.parts[number], whole.take(rows)
         for row, (axis, _) in enumerate(UP_AXES[scan.up]):
             values_m = np.multiply(part.axes[axis][rows], part.scale[axis] * matrix[row, axis], dtype=np.float64)
@@ -95,8 +93,8 @@ def local_cloud(scan: Scan) -> Cloud:
             for index, name in enumerate(("return_number", "number_of_returns")):
                 out.returns[:, index] = np.nan_to_num(fields[name])
 
-    spans = enumerate(scan.spans())
-    thread_map(convert, [(n, cloud.take(span), rows) for n, (part, span) in spans for rows in row_blocks(len(part))])
+    for number, (part, span) in enumerate(scan.spans()):
+        spill.each_block(partial(convert, number, cloud.take(span)), len(part))
     return cloud
 
 

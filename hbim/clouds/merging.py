@@ -86,7 +86,7 @@ def _like(part: Part, model: Part) -> Part:
     units_m = part.units_m or (model.units_m if model.crs else None)
     matrix = np.linalg.solve(upright_metres(model.up, model.units_m), upright_metres(part.up, units_m))
     if not np.allclose(matrix, np.eye(3), rtol=0, atol=1e-12):
-        part = part.moved_to(part.xyz() @ matrix.T, part.stations @ matrix.T)
+        part = part.moved(lambda xyz: xyz @ matrix.T)
     if model.crs:
         metres_per_unit = 111_000 if model.crs.is_geographic else (model.units_m or (1,))[0]
         if np.linalg.norm((_middle(part) - _middle(model))[:2]) * metres_per_unit > _SAME_SITE_M:
@@ -109,9 +109,9 @@ def reprojected(part: Part, target: "CRS") -> Part:
     """The part's points and stations in another CRS."""
     from hbim.clouds.crs import crs_units_m, reproject
 
-    assert part.crs is not None
-    xyz = reproject(np.concatenate([part.xyz(), part.stations]), part.crs, target)
-    return replace(part.moved_to(xyz[: len(part)], xyz[len(part) :]), crs=target, units_m=crs_units_m(target))
+    source = part.crs
+    assert source is not None
+    return replace(part.moved(lambda xyz: reproject(xyz, source, target)), crs=target, units_m=crs_units_m(target))
 
 
 def _same(one: "CRS", other: "CRS") -> bool:

@@ -1,6 +1,6 @@
 """The points of one file or scanner station, kept as they were stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hbim.clouds.names import AXES, COLOURS, NORMALS, find_name
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.errors import HbimError
-from hbim.core.threads import row_blocks, thread_map
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -76,14 +76,16 @@ class Part:
 
     def xyz(self, rows: Rows = ALL) -> Floats:
         """Coordinates as (n, 3) float64."""
-        xyz = np.stack([values[rows] for values in self.axes], axis=1, dtype=np.float64)
+        if rows is ALL:
+            return spill.computed(self.xyz, len(self))
+        xyz = np.stack([spill.take(values, rows) for values in self.axes], axis=1, dtype=np.float64)
         xyz *= self.scale
         xyz += self.offset
         return xyz
 
     def bounds(self) -> Floats:
         """The least and greatest coordinates, (2, 3)."""
-        stored = np.array([(values.min(), values.max()) for values in self.axes], np.float64).T
+        stored = np.array([spill.extremes(values) for values in self.axes], np.float64).T
         return np.sort(stored * self.scale + self.offset, axis=0)
 
     def field(self, name: str) -> Array | None:
@@ -97,9 +99,9 @@ class Part:
         if not all(name in self.fields and self.fields[name].ndim == 1 for name in COLOURS):
             return None
         channels = [self.fields[name] for name in COLOURS]
-        top = max(np.fmax.reduce(values[spread_rows(len(self))], initial=0) for values in channels)
-        if top <= 255:  # A sample can prove 16 bits, but not their absence.
-            top = max(np.fmax.reduce(values, initial=0) for values in channels)
+        top = max(np.fmax.reduce(spill.take(values, spread_rows(len(self), 4096)), initial=0) for values in channels)
+        if top <= 255 and len(self):  # A sample can prove 16 bits, but not their absence.
+            top = max(np.fmax(spill.extremes(values)[1], 0) for values in channels)
         if top == 0:
             return None
         if self.colour_top and top <= self.colour_top < 65535:
@@ -120,15 +122,21 @@ class Part:
         # The high byte is exact whether 8 bits were widened by 256 or by 257.
         return (values >> 8 if top > full else values.astype(dtype) * (full // top)).astype(dtype, copy=False)
 
+    def colour(self, rows: slice) -> Ints:
+        """(n, 3) uint8."""
+        return np.column_stack([self.channel(name, rows) for name in COLOURS])
+
     def take(self, rows: Rows) -> "Part":
         """The points chosen by indices, a mask or a slice."""
         take = getattr(self.fields, "take", None)
-        fields = take(rows) if take else {name: values[rows] for name, values in self.fields.items()}
-        return replace(self, axes=tuple(values[rows] for values in self.axes), fields=fields)
+        fields = take(rows) if take else {name: spill.take(values, rows) for name, values in self.fields.items()}
+        return replace(self, axes=tuple(spill.take(values, rows) for values in self.axes), fields=fields)
 
-    def moved_to(self, xyz: Floats, stations: Floats) -> "Part":
-        """The same points at other coordinates."""
-        return replace(self, axes=tuple(xyz.T), scale=(1.0, 1.0, 1.0), offset=(0.0, 0.0, 0.0), stations=stations)
+    def moved(self, move: Callable[[Floats], Floats]) -> "Part":
+        """The same points and stations at the coordinates that `move` gives for (n, 3) old ones."""
+        axes = tuple(spill.computed(lambda rows: move(self.xyz(rows)), len(self)).T)
+        stations = move(self.stations) if len(self.stations) else self.stations
+        return replace(self, axes=axes, scale=(1.0, 1.0, 1.0), offset=(0.0, 0.0, 0.0), stations=stations)
 
 
 def part_from_columns(
@@ -145,12 +153,12 @@ def part_from_columns(
     with np.errstate(all="ignore"):
         for values in part.axes:
             # One pass clears a sound column: its sum of squares is small, which NaN and infinity would spoil.
-            if values.dtype.kind == "f" and not values @ values < FARTHEST**2:
-                sound = np.abs(values) < FARTHEST
-                valid = sound if valid is None else valid & sound
-    if valid is None or valid.all():
+            if values.dtype.kind == "f" and not spill.everywhere(lambda some: some @ some < FARTHEST**2, values):
+                sound = spill.mapped(lambda some: np.abs(some) < FARTHEST, values)
+                valid = sound if valid is None else spill.mapped(np.logical_and, valid, sound)
+    if valid is None or not (invalid := len(valid) - spill.count_of(valid)):
         return part
-    return replace(part.take(valid), invalid=int(len(valid) - np.count_nonzero(valid)))
+    return replace(part.take(valid), invalid=invalid)
 
 
 def posed(columns: Mapping[str, Array], rotation: Floats, translation: Floats) -> dict[str, Array]:
@@ -164,14 +172,14 @@ def posed(columns: Mapping[str, Array], rotation: Floats, translation: Floats) -
 
 
 def _moved(vectors: list[Array], rotation: Floats, shift: Floats) -> Floats:
-    moved = np.empty((3, len(vectors[0])))
+    moved = spill.zeros((3, len(vectors[0])), np.float64)
 
     def move(rows: slice) -> None:
         with np.errstate(all="ignore"):
             block = np.array([values[rows] for values in vectors], np.float64)
             np.add(rotation @ block, shift[:, None], out=moved[:, rows])
 
-    thread_map(move, row_blocks(moved.shape[1], 1 << 14))
+    spill.each_block(move, moved.shape[1], 1 << 14)
     return moved
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hbim.clouds.part import spread_rows
 from hbim.clouds.scan import Scan
+from hbim.core import spill
 from hbim.core.arrays import Floats
 from hbim.core.cloud import Cloud
 
@@ -29,7 +30,7 @@ def doubts(scan: Scan, cloud: Cloud) -> Iterator[Doubt]:
     if len(cloud) < _FEWEST_POINTS:
         return
     # Quantiles leave strays out of the size.
-    box_m = np.quantile(cloud.xyz_m[spread_rows(len(cloud))], (0.01, 0.99), axis=0)
+    box_m = np.quantile(spill.take(cloud.xyz_m, spread_rows(len(cloud))), (0.01, 0.99), axis=0)
     size_m = box_m[1] - box_m[0]
     spans = (
         f"The scan {scan.name} spans {' x '.join(f'{side:,.4g}' if side < 1e3 else f'{side:,.0f}' for side in size_m)}"

@@ -53,9 +53,13 @@ def read_scan(
         if sample_meshes and part.surfaces:
             part = sampled(part, (options.units_m() or part.units_m or (1.0,))[0])
             if part.up and not options.up:  # The points are new, so they may as well stand upright.
-                part = replace(part.moved_to(part.xyz() @ upright_metres(part.up, None).T, part.stations), up=None)
+                part = _upright(part)
             parts[number] = part
     return merged(parts, options)
+
+
+def _upright(part: Part) -> Part:
+    return replace(part.moved(lambda xyz: xyz @ upright_metres(part.up, None).T), up=None)
 
 
 def crs_file(path: Path) -> Path:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbim.clouds.names import COLOURS, find_name
+from hbim.clouds.names import find_name
 from hbim.clouds.options import ReadOptions
 from hbim.clouds.part import Part, spread_rows
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
@@ -120,7 +121,7 @@ class Scan:
         """(n, 3) uint8, black for the parts without colour; None when no part has any."""
         if not self.has_colour:
             return None
-        return _joined([np.column_stack([part.channel(name) for name in COLOURS]) for part in self.parts])
+        return _joined([spill.computed(part.colour, len(part)) for part in self.parts])
 
     def has_field(self, name: str) -> bool:
         return find_name(name, self.field_names) is not None
@@ -157,8 +158,9 @@ class Scan:
 
     def take(self, keep: Mask) -> "Scan":
         """The points where `keep` is true."""
-        return replace(self, parts=tuple(part.take(keep[span]) for part, span in self.spans() if keep[span].any()))
+        parts = (part.take(keep[span]) for part, span in self.spans())
+        return replace(self, parts=tuple(filter(len, parts)))
 
 
 def _joined(arrays: list[Array]) -> Array:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    return arrays[0] if len(arrays) == 1 else spill.joined(arrays)

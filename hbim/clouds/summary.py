@@ -10,6 +10,7 @@ from hbim.clouds.localising import local_cloud
 from hbim.clouds.options import unit_name
 from hbim.clouds.plausibility import doubts
 from hbim.clouds.scan import Scan
+from hbim.core import spill
 from hbim.core.arrays import Array
 from hbim.geometry.density import spacing_m, strays
 
@@ -58,7 +59,8 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
     """Describe a scan, plausible or not."""
     cloud = local_cloud(scan)
     is_stray = strays(cloud.xyz_m)
-    body_m = cloud.xyz_m[~is_stray] if is_stray.any() else cloud.xyz_m
+    stray_count = spill.count_of(is_stray)
+    body_m = spill.take(cloud.xyz_m, spill.mapped(np.logical_not, is_stray)) if stray_count else cloud.xyz_m
     title = None
     if scan.crs:
         from hbim.clouds.crs import crs_title
@@ -96,9 +98,9 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
         height_units=unit_name(scan.units_m[1]),
         units_stated=scan.parts[0].units_m is not None,
         up=scan.up,
-        size_m=[round(float(np.ptp(values_m)), 3) for values_m in body_m.T],
+        size_m=[round(float(np.ptp(spill.extremes(values_m))), 3) for values_m in body_m.T],
         spacing_m=spacing_m(body_m),
-        strays=int(is_stray.sum()),
+        strays=stray_count,
         faces=sum(len(surface.faces) for part in scan.parts for surface in part.surfaces),
         stations=scan.stations.tolist(),
         fields=scan.field_names,
@@ -110,11 +112,17 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
 
 def _counts(values: Array, taxonomy: "Taxonomy | None") -> dict[str, int]:
     """Empty for a field that was never filled in, or that has too many values to be labels."""
-    found, counts = np.unique(values, return_counts=True)
-    if len(found) > _MOST_CLASSES or found.tolist() == [0]:
+    found, counts = np.empty(0, values.dtype), np.empty(0)
+    for rows in spill.blocks(len(values)):
+        more, more_counts = np.unique(values[rows], return_counts=True)
+        found, places = np.unique(np.concatenate([found, more]), return_inverse=True)
+        counts = np.bincount(places, np.concatenate([counts, more_counts]))
+        if len(found) > _MOST_CLASSES:
+            return {}
+    if found.tolist() == [0]:
         return {}
     names = []
     for value in found.tolist():
         known = taxonomy.get(int(value)) if taxonomy and not isinstance(value, str) and value % 1 == 0 else None
         names.append((f"{value:.9g}" if isinstance(value, float) else str(value)) + (f" {known.name}" if known else ""))
-    return dict(zip(names, counts.tolist()))
+    return dict(zip(names, counts.astype(int).tolist()))

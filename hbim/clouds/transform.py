@@ -1,6 +1,7 @@
 """Centring and aligning a scan, with a record that leads back to the survey's coordinates."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hbim.clouds.merging import reprojected, upright_metres
 from hbim.clouds.names import NORMALS
 from hbim.clouds.part import Part
 from hbim.clouds.scan import Scan
+from hbim.core import spill
 from hbim.core.arrays import Floats
 from hbim.core.errors import HbimError
 from hbim.core.files import require_file
@@ -54,11 +56,17 @@ def normalised(scan: Scan, centre: bool, axes: int) -> tuple[Scan, Transform]:
 
     source, scan = scan, in_lengths(scan)
     upright = upright_metres(scan.up, scan.units_m)
-    xyz_m = scan.xyz() @ upright.T
-    xyz_m = xyz_m[~strays(xyz_m)]
-    centroid_m, rotation = xyz_m.mean(axis=0), np.eye(3)
-    if axes and len(xyz_m) > 1:
-        principal = np.linalg.eigh(np.cov(xyz_m[:, :axes].T))[1].T[::-1]
+    xyz_m = spill.mapped(lambda xyz: xyz @ upright.T, scan.xyz())
+    is_stray = strays(xyz_m)
+
+    def bodies_m() -> Iterator[Floats]:
+        return (xyz_m[rows][~is_stray[rows]] for rows in spill.blocks(len(xyz_m)))
+
+    count = len(xyz_m) - spill.count_of(is_stray)
+    centroid_m, rotation = np.sum([body_m.sum(axis=0) for body_m in bodies_m()], axis=0) / count, np.eye(3)
+    if axes and count > 1:
+        scatter = np.sum([(body_m - centroid_m).T @ (body_m - centroid_m) for body_m in bodies_m()], axis=0)
+        principal = np.linalg.eigh(scatter[:axes, :axes])[1].T[::-1]
         # Eigenvectors have no sign of their own: take the least turn, keep up up, and never mirror.
         rotation[:axes, :axes] = principal * np.where(principal.diagonal() < 0, -1, 1)[:, None]
         rotation[1] = np.cross(rotation[2], rotation[0])
@@ -95,9 +103,12 @@ def undone(scan: Scan, transform: Transform) -> Scan:
 
 def _moved(part: Part, matrix: Floats) -> Part:
     linear, shift = matrix[:3, :3], matrix[:3, 3]
-    part = part.moved_to(part.xyz() @ linear.T + shift, part.stations @ linear.T + shift)
+    part = part.moved(lambda xyz: xyz @ linear.T + shift)
     if not all(name in part.fields for name in NORMALS):
         return part
     left, _, right = np.linalg.svd(linear)  # Normals turn with the points, but take no change of unit.
-    normals = (left @ right) @ np.array([part.fields[name] for name in NORMALS])
-    return replace(part, fields={**part.fields, **dict(zip(NORMALS, normals.astype(np.float32)))})
+    normals = spill.mapped(
+        lambda *along: (np.column_stack(along) @ (left @ right).T).astype(np.float32),
+        *(part.fields[name] for name in NORMALS),
+    )
+    return replace(part, fields={**part.fields, **dict(zip(NORMALS, normals.T))})

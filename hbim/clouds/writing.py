@@ -13,6 +13,7 @@ import numpy as np
 from hbim.clouds.names import COLOURS, find_name
 from hbim.clouds.reading import TEXT_SUFFIXES, crs_file
 from hbim.clouds.scan import Scan
+from hbim.core import spill
 from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
@@ -60,9 +61,9 @@ def write_scan(
     refuse_to_replace(scan.paths, [path])
     added = {name: np.asarray(values) for name, values in (added or {}).items()}
     if classification is not None:
-        if classification.min() < 0 or classification.max() > 255:
+        if not spill.everywhere(lambda ids: (ids >= 0) & (ids <= 255), classification):
             raise HbimError("LAS's classification field holds ids 0 to 255. Choose a taxonomy within that, like asprs.")
-        added["classification"] = classification.astype(np.uint8, copy=False)
+        added["classification"] = spill.converted(classification, np.uint8)
     for name, values in added.items():
         if len(values) != len(scan):
             raise HbimError(f"The field {name!r} has {len(values):,} values for {len(scan):,} points. Give one each.")
@@ -89,7 +90,7 @@ def flat_columns(scan: Scan, added: Mapping[str, Array]) -> dict[str, Array]:
     has_channels = all(name in scan.field_names for name in COLOURS)
     fields = {name: scan.field(name) for name in kept_names(scan, added) if not (has_channels and name in COLOURS)}
     for name, values in {**fields, **added}.items():
-        values = values.astype(np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="), copy=False)
+        values = spill.converted(values, np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="))
         columns |= {name: values} if values.ndim == 1 else {f"{name}_{i}": row for i, row in enumerate(values.T)}
     return columns
 

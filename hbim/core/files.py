@@ -34,15 +34,19 @@ def refuse_to_replace(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
             raise HbimError(f"The output {output} is also an input, and inputs are never changed. Choose another name.")
 
 
+def nearest_folder(path: Path) -> Path:
+    """The path itself if it is a folder, or else the nearest one above it that exists."""
+    return next(each for each in (path, *path.absolute().parents) if each.is_dir())
+
+
 @contextmanager
 def staged_folder(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` once all are written. Its other files stay."""
     if folder.exists() and not folder.is_dir():
         raise HbimError(f"{folder} is a file, and a folder is needed there. Choose another output.")
     # Staging in the nearest existing folder keeps the move on one disk, and leaves no empty folder after a failure.
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.is_dir())
     try:
-        with tempfile.TemporaryDirectory(prefix=".hbim-", dir=nearest) as scratch:
+        with tempfile.TemporaryDirectory(prefix=".hbim-", dir=nearest_folder(folder)) as scratch:
             yield Path(scratch)
             folder.mkdir(parents=True, exist_ok=True)
             for path in Path(scratch).iterdir():

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -19,8 +20,9 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     items = list(items)
     if len(items) <= 1:  # Starting threads would cost more than most such jobs.
         return [function(item) for item in items]
+    context = copy_context()  # It holds the limits on memory, and where scratch files go.
     with ThreadPoolExecutor(core_count()) as pool:
-        return list(pool.map(function, items))
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
 
 
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:

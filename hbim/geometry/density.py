@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hbim.core.arrays import Array, Floats, Mask
+from hbim.core import spill
+from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.geometry.voxels import morton_keys
 
 _POINTS_PER_VOXEL = 8
@@ -12,11 +13,13 @@ _STRAY_MARGIN_M = 100.0
 
 def sample_rows(values: Array, count: int) -> Array:
     """About `count` rows, always the same ones, chosen at random so that scan lines leave no pattern."""
-    if len(values) <= count:
-        return values
-    gaps = np.random.default_rng(0).geometric(count / len(values), count)
-    rows = np.cumsum(gaps) - 1
-    return values[rows[rows < len(values)]]
+    return values if len(values) <= count else spill.take(values, sampled(len(values), count))
+
+
+def sampled(total: int, count: int) -> Ints:
+    """The numbers of the rows that `sample_rows` takes."""
+    rows = np.cumsum(np.random.default_rng(0).geometric(min(count / total, 1), min(count, total))) - 1
+    return rows[rows < total]
 
 
 def body_bounds_m(xyz_m: Floats) -> Floats:
@@ -26,12 +29,13 @@ def body_bounds_m(xyz_m: Floats) -> Floats:
 
 def strays(xyz_m: Floats) -> Mask:
     """Points outside the scan's body by more than its own size, and by more than 100 m."""
-    is_stray = np.zeros(len(xyz_m), bool)
+    is_stray = spill.zeros(len(xyz_m), bool)
     if len(xyz_m):
         low_m, high_m = body_bounds_m(xyz_m)
         margin_m = max((high_m - low_m).max(), _STRAY_MARGIN_M)
-        for axis in range(3):
-            is_stray |= (xyz_m[:, axis] < low_m[axis] - margin_m) | (xyz_m[:, axis] > high_m[axis] + margin_m)
+        for rows in spill.blocks(len(xyz_m)):
+            for along_m, least_m, most_m in zip(xyz_m[rows].T, low_m - margin_m, high_m + margin_m):
+                is_stray[rows] |= (along_m < least_m) | (along_m > most_m)
     return is_stray
 
 

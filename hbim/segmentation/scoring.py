@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.taxonomy import Taxonomy
 
@@ -50,9 +51,12 @@ class TierScores:
 
 def count_pairs(truth: Ints, predicted: Ints, taxonomy: Taxonomy) -> Counter[tuple[int, int]]:
     """Count the points that have a true label."""
-    is_labelled = truth != taxonomy.unlabelled_id
-    keys, counts = np.unique(truth[is_labelled].astype(np.uint32) << 16 | predicted[is_labelled], return_counts=True)
-    return Counter({divmod(key, 1 << 16): count for key, count in zip(keys.tolist(), counts.tolist())})
+    pairs: Counter[tuple[int, int]] = Counter()
+    for rows in spill.blocks(len(truth)):
+        both = truth[rows].astype(np.uint32) << 16 | predicted[rows]
+        keys, counts = np.unique(both[truth[rows] != taxonomy.unlabelled_id], return_counts=True)
+        pairs.update({divmod(key, 1 << 16): count for key, count in zip(keys.tolist(), counts.tolist())})
+    return pairs
 
 
 def score(pairs: Pairs, taxonomy: Taxonomy, tier: int | None = None, listed: Sequence[int] = ()) -> Scores:

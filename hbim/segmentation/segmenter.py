@@ -31,6 +31,14 @@ class Beliefs:
     doubts: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Scales:
+    """Points in one voxel of `grain_m` may be merged before a segmenter sees them. A tile gets a halo of `reach_m`."""
+
+    grain_m: float
+    reach_m: float
+
+
 class Segmenter(Protocol):
     """A trained classifier of points."""
 

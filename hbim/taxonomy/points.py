@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.files import PathLike
 from hbim.taxonomy.building import LARGEST_ID
@@ -17,9 +18,9 @@ from hbim.taxonomy.tree import Taxonomy
 
 def count_ids(ids: Ints, taxonomy: Taxonomy) -> dict[int, int]:
     """How many points have each id, all of which the taxonomy must know."""
-    if ids.size and not 0 <= ids.min() <= ids.max() <= LARGEST_ID:
+    if not np.can_cast(ids.dtype, np.uint16) and ids.size and not 0 <= ids.min() <= ids.max() <= LARGEST_ID:
         taxonomy.require_ids(np.unique(ids))
-    counts = np.bincount(ids.ravel().astype(np.intp, copy=False))
+    counts = spill.tally(ids.reshape(-1))
     present = np.flatnonzero(counts)
     taxonomy.require_ids(present)
     return dict(zip(present.tolist(), counts[present].tolist()))
@@ -48,10 +49,10 @@ def map_labelled_ids(
 ) -> NDArray[np.uint16]:
     """As `map_ids`, for the points of a run, which have a hub concept beside their class."""
     known = count_ids(ids, source)
-    row_of_id = _look_up(ids, dict(zip(known, range(len(known)))), 0).astype(np.intp)
+    row_of_id = _look_up(ids, dict(zip(known, range(len(known)))), 0)
     width = max(count_ids(concept_ids, hub()), default=0) + 1
-    pairs = row_of_id * width + concept_ids
-    counts, class_ids = np.bincount(pairs), list(known)
+    pairs = spill.mapped(lambda rows, concepts: rows.astype(np.int32) * width + concepts, row_of_id, concept_ids)
+    counts, class_ids = spill.tally(pairs), list(known)
     answers = {}
     for pair in np.flatnonzero(counts).tolist():
         class_id, concept_id = class_ids[pair // width], pair % width
@@ -61,7 +62,7 @@ def map_labelled_ids(
     warn_of_losses([(answer, int(counts[pair])) for pair, answer in answers.items()], source, target)
     table = np.full(len(counts), target.unlabelled_id, np.uint16)
     table[list(answers)] = [answer.class_id for answer in answers.values()]
-    return table[pairs]
+    return spill.mapped(table.take, pairs)
 
 
 def to_concepts(ids: Ints, taxonomy: Taxonomy, earlier: Ints | None = None) -> NDArray[np.uint16]:
@@ -69,15 +70,19 @@ def to_concepts(ids: Ints, taxonomy: Taxonomy, earlier: Ints | None = None) -> N
     concept_ids = _look_up(ids, {each: taxonomy.concept_id(each) for each in count_ids(ids, taxonomy)}, 0)
     if earlier is None:
         return concept_ids
-    pairs, pair_of_point = np.unique(ids.astype(np.uint32) << 16 | earlier, return_inverse=True)
-    is_kept = np.array([agrees(pair >> 16, pair & 0xFFFF, taxonomy) for pair in pairs.tolist()])
-    return np.where(is_kept[pair_of_point], earlier, concept_ids).astype(np.uint16)
+
+    def settled(ids: Ints, earlier: Ints, concept_ids: Ints) -> Ints:
+        pairs, pair_of_point = np.unique(ids.astype(np.uint32) << 16 | earlier, return_inverse=True)
+        is_kept = np.array([agrees(pair >> 16, pair & 0xFFFF, taxonomy) for pair in pairs.tolist()])
+        return np.where(is_kept[pair_of_point], earlier, concept_ids).astype(np.uint16)
+
+    return spill.mapped(settled, ids, earlier, concept_ids)
 
 
 def _look_up(ids: Ints, new_ids: Mapping[int, int], default: int) -> NDArray[np.uint16]:
     table = np.full(LARGEST_ID + 1, default, np.uint16)
     table[list(new_ids)] = list(new_ids.values())
-    return table[ids]
+    return spill.mapped(table.take, ids)
 
 
 def warn_of_losses(counted: list[tuple[Answer, int]], source: Taxonomy, target: Taxonomy, unit: str = "points") -> None:

@@ -130,7 +130,7 @@ def test_ctrl_c_keeps_the_previous_output(tmp_path, monkeypatch):
     assert (output.read_text(), list(tmp_path.iterdir())) == ("previous", [output])
 
 
-def test_a_scan_larger_than_memory_stops_early_with_the_memory_needed(tmp_path):
+def test_a_scan_larger_than_the_addresses_allowed_stops_early_with_the_memory_needed(tmp_path):
     data = samples.las(path := tmp_path / "a.las", XYZ).read_bytes()
     with path.open("wb") as file:  # A sparse file: its points take no disk.
         file.write(data[:247] + struct.pack("<Q", 100_000_000) + data[255:])

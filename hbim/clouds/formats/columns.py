@@ -4,6 +4,7 @@ import numpy as np
 
 from hbim.clouds.names import AXES, COLOURS, NORMALS
 from hbim.clouds.part import spread_rows
+from hbim.core import spill
 from hbim.core.arrays import Array
 
 _MOST_CLASSES = 64
@@ -12,7 +13,9 @@ _MOST_CLASSES = 64
 def guessed_names(columns: list[Array], is_pts: bool) -> list[str]:
     """x, y and z, then any of colour, normals, `label` and `intensity`; the rest are `column_8` and so on."""
     rows = spread_rows(len(columns[0]), 2000)
-    free = {n: values[rows].astype(np.float64) for n, values in enumerate(columns) if values.dtype.kind != "U"}
+    free = {
+        n: spill.take(values, rows).astype(np.float64) for n, values in enumerate(columns) if values.dtype.kind != "U"
+    }
     names = [f"column_{number + 1}" for number in range(len(columns))]
 
     def name(numbers: list[int], words: tuple[str, ...]) -> None:

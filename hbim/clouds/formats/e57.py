@@ -13,14 +13,14 @@ from pye57 import libe57
 from pye57.utils import get_fields
 
 from hbim.clouds.crs import declared_crs, portable_wkt
-from hbim.clouds.memory import require_memory
 from hbim.clouds.names import AXES, COLOURS, standard_names
 from hbim.clouds.part import Part, damaged, part_from_columns, posed, too_few
 from hbim.clouds.scan import Scan
 from hbim.clouds.transform import in_upright_metres
 from hbim.clouds.writing import flat_columns, numeric
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats
-from hbim.core.threads import row_blocks
+from hbim.core.resources import require_room
 
 log = logging.getLogger(__name__)
 _E57_NAMES = {
@@ -56,27 +56,32 @@ def _station(image: Any, node: Any, path: Path, crs: Any) -> Part:
     state, range_state = raw.pop("cartesianInvalidState", None), raw.pop("sphericalInvalidState", None)
     is_station = node.isDefined("pose") or "rowIndex" in raw or _SPHERICAL[0] in raw
     if "cartesianX" not in raw and all(name in raw for name in _SPHERICAL):
-        distance, azimuth, elevation = (raw.pop(name).astype(np.float64, copy=False) for name in _SPHERICAL)
-        level = distance * np.cos(elevation)
-        raw |= {"x": level * np.cos(azimuth), "y": level * np.sin(azimuth), "z": distance * np.sin(elevation)}
+        raw |= dict(zip(AXES, spill.mapped(_cartesian, *map(raw.pop, _SPHERICAL)).T))
         state = None
     state = range_state if state is None else state
     names = standard_names(_OUR_NAMES.get(name, name.rpartition(":")[2]) for name in raw)
     columns = dict(zip(names, raw.values()))
     if "returnIndex" in columns and "returnCount" in columns:
-        columns |= {"return_number": columns.pop("returnIndex") + 1, "number_of_returns": columns.pop("returnCount")}
+        columns["return_number"] = spill.mapped(lambda index: index + 1, columns.pop("returnIndex"))
+        columns["number_of_returns"] = columns.pop("returnCount")
     translation = np.array([_value(node, f"pose/translation/{axis}", 0.0) for axis in AXES])
     if all(axis in columns for axis in AXES):
         columns |= posed(columns, _rotation(node, path), translation)
     return part_from_columns(
         path,
         columns,
-        None if state is None else state == 0,
+        None if state is None else spill.mapped(np.logical_not, state),
         crs=crs,
         units_m=(1.0, 1.0),
         stations=translation[None][: int(is_station)],
         colour_top=_value(node, "colorLimits/colorRedMaximum", None),
     )
+
+
+def _cartesian(*spherical: Array) -> Floats:
+    distance, azimuth, elevation = (values.astype(np.float64, copy=False) for values in spherical)
+    level = distance * np.cos(elevation)
+    return np.column_stack([level * np.cos(azimuth), level * np.sin(azimuth), distance * np.sin(elevation)])
 
 
 def _records(image: Any, points: Any, path: Path) -> dict[str, Array]:
@@ -96,12 +101,17 @@ def _records(image: Any, points: Any, path: Path) -> dict[str, Array]:
     if count > (held := 8 * path.stat().st_size // max(bits, 1)):
         raise too_few(path, count, held)
     row_size = sum(np.dtype(code).itemsize for code in types.values())
-    require_memory(count * (row_size + 24), f"Reading {count:,} points from {path}")
-    arrays = {name: np.empty(count, code) for name, code in types.items()}
-    reader = points.reader(_buffers(image, arrays))
+    require_room(count, row_size + 24, path)
+    arrays = {name: spill.zeros(count, code) for name, code in types.items()}
+    is_whole = count <= spill.BLOCK_ROWS
+    buffers = arrays if is_whole else {name: np.empty(spill.BLOCK_ROWS, code) for name, code in types.items()}
+    reader = points.reader(_buffers(image, buffers))
     try:
-        if (held := reader.read()) < count:
-            raise too_few(path, count, held)
+        for block in spill.blocks(count):
+            if (held := block.start + reader.read()) < block.stop:
+                raise too_few(path, count, held)
+            for name in () if is_whole else arrays:
+                arrays[name][block] = buffers[name][: block.stop - block.start]
     finally:
         reader.close()
     return arrays
@@ -176,14 +186,16 @@ def _write_station(image: Any, scans: Any, part: Part, fields: dict[str, Array])
     station = part.stations[0] if len(part.stations) == 1 else np.zeros(3)
     columns: dict[str, Array] = {}
     prototype = {}
-    for name, values in (dict(zip(AXES, (part.xyz() - station).T)) | fields).items():
+    for name, values in (
+        dict(zip(AXES, spill.computed(lambda rows: part.xyz(rows) - station, len(part)).T)) | fields
+    ).items():
         name = _E57_NAMES.get(name) or "hbim:" + re.sub(r"[^\w.-]|^(?=[\d.-])", "_", name, flags=re.A)
         name += "_" * (name in columns) * len(columns)
         if values.dtype.kind == "f":
             precision = libe57.E57_SINGLE if values.itemsize == 4 else libe57.E57_DOUBLE
             prototype[name] = libe57.FloatNode(image, 0.0, precision)
         else:
-            low, high = (0, 255) if values.dtype == np.uint8 else (int(values.min()), int(values.max()))
+            low, high = (0, 255) if values.dtype == np.uint8 else map(int, spill.extremes(values))
             prototype[name] = libe57.IntegerNode(image, low, low, high)
         columns[name] = values
     facts: dict[str, Any] = {"guid": f"{{{uuid.uuid4()}}}", "name": f"Scan {scans.childCount() + 1}"}
@@ -196,16 +208,15 @@ def _write_station(image: Any, scans: Any, part: Part, fields: dict[str, Array])
     if "colorRed" in columns:
         facts["colorLimits"] = {_E57_NAMES[name] + end: top for name in COLOURS for end, top in zip(ends, (0, 255))}
     if "intensity" in columns:
-        known = np.nan_to_num(columns["intensity"])
-        facts["intensityLimits"] = {"intensityMinimum": float(known.min()), "intensityMaximum": float(known.max())}
+        limits = map(float, spill.extremes(spill.mapped(np.nan_to_num, columns["intensity"])))
+        facts["intensityLimits"] = dict(zip(("intensityMinimum", "intensityMaximum"), limits))
     points = libe57.CompressedVectorNode(image, _structure(image, prototype), libe57.VectorNode(image, True))
     scans.append(_structure(image, facts | {"points": points}))
-    blocks = row_blocks(len(part))
     codes = {name: "q" if values.dtype.kind != "f" else "d" for name, values in columns.items()}
-    arrays = {name: np.empty(blocks[0].stop, code) for name, code in codes.items()}
+    arrays = {name: np.empty(min(len(part), spill.WRITTEN_ROWS), code) for name, code in codes.items()}
     writer = points.writer(_buffers(image, arrays))
     try:
-        for rows in blocks:
+        for rows in spill.blocks(len(part), spill.WRITTEN_ROWS):
             for name, values in columns.items():
                 arrays[name][: rows.stop - rows.start] = values[rows]
             writer.write(rows.stop - rows.start)

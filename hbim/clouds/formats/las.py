@@ -13,11 +13,13 @@ import numpy as np
 from pyproj import CRS
 
 from hbim.clouds.crs import crs_units_m, declared_crs, stated_crs, with_units
-from hbim.clouds.memory import require_memory
+from hbim.clouds.formats.records import packed_records
 from hbim.clouds.options import UNITS_M
 from hbim.clouds.part import FARTHEST, Part, Rows, damaged, too_few
+from hbim.core import spill
 from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
+from hbim.core.resources import require_room
 
 TAXONOMY_RECORD = ("hbim", 1)
 _GEOTIFF_UNITS_M = {9001: UNITS_M["m"], 9002: UNITS_M["ft"], 9003: UNITS_M["us-ft"]}
@@ -42,21 +44,26 @@ class LasFields(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         header = self.header
-        points = laspy.ScaleAwarePointRecord(self.records, header.point_format, header.scales, header.offsets)
-        values = np.asarray(points[name])
+
+        def unpacked(records: Array) -> Array:
+            points = laspy.ScaleAwarePointRecord(records, header.point_format, header.scales, header.offsets)
+            return np.asarray(points[name])
+
+        is_stored_as_is = np.may_share_memory(unpacked(self.records[:1]), self.records)
+        values = unpacked(self.records) if is_stored_as_is else spill.mapped(unpacked, self.records)
         return values[:, 0] if values.shape[1:] == (1,) else values
 
     def take(self, rows: Rows) -> "LasFields":
         # As opaque bytes, records are copied whole instead of field by field.
         whole = self.records.view(f"V{self.records.itemsize}")
-        return LasFields(self.header, whole[rows].view(self.records.dtype), self.crs)
+        return LasFields(self.header, spill.take(whole, rows).view(self.records.dtype), self.crs)
 
 
 def read(path: Path) -> Iterator[Part]:
     with path.open("rb") as file:
         try:
             header = _header(file, path)
-            records = _decompressed(file, header, path) if header.are_points_compressed else _plain(file, header, path)
+            records = _decompressed(file, header, path) if header.are_points_compressed else _plain(header, path)
         except (HbimError, KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in the Rust decoder is no Exception.
@@ -91,34 +98,31 @@ def _header(file: BinaryIO, path: Path) -> laspy.LasHeader:
     return header
 
 
-def _room_for(header: laspy.LasHeader, held: int, path: Path) -> Array:
-    if header.point_count > held:
-        raise too_few(path, header.point_count, held)
-    require_memory(header.point_count * header.point_format.size, f"Reading {header.point_count:,} points from {path}")
-    return np.empty(header.point_count, header.point_format.dtype())
-
-
-def _plain(file: io.BufferedReader, header: laspy.LasHeader, path: Path) -> Array:
+def _plain(header: laspy.LasHeader, path: Path) -> Array:
     end = header.start_of_first_evlr if header.number_of_evlrs else path.stat().st_size
-    records = _room_for(header, (end - header.offset_to_point_data) // header.point_format.size, path)
-    file.seek(header.offset_to_point_data)
-    file.readinto(records.view(np.uint8).data)
-    return records
+    if header.point_count > (held := (end - header.offset_to_point_data) // header.point_format.size):
+        raise too_few(path, header.point_count, held)
+    return packed_records(path, header.offset_to_point_data, header.point_count, header.point_format.dtype())
 
 
 def _decompressed(file: BinaryIO, header: laspy.LasHeader, path: Path) -> Array:
     if header.point_count == 0:
-        return _room_for(header, 0, path)
+        return np.empty(0, header.point_format.dtype())
     settings = header.vlrs.extract("LasZipVlr")[0].record_data
     # LASzip 1 had no chunks; there, no point takes less than a bit.
     counts = [8 * path.stat().st_size] if settings[0] == 1 else _chunk_counts(file, header, settings, path)
-    records = _room_for(header, sum(counts), path)
+    if header.point_count > sum(counts):
+        raise too_few(path, header.point_count, sum(counts))
+    require_room(header.point_count, header.point_format.size, path)
+    records = spill.zeros(header.point_count, header.point_format.dtype())
     file.seek(header.offset_to_point_data)
     # The parallel decoder allocates a whole chunk, whatever size the file claims for it.
     is_parallel = len(counts) > 1 and max(counts) <= header.point_count
-    decoder = lazrs.ParLasZipDecompressor if is_parallel else lazrs.LasZipDecompressor
+    decoder_type = lazrs.ParLasZipDecompressor if is_parallel else lazrs.LasZipDecompressor
     try:
-        decoder(file, settings).decompress_many(records.view(np.uint8))
+        decoder = decoder_type(file, settings)
+        for block in spill.blocks(len(records)):
+            decoder.decompress_many(records[block].view(np.uint8))
     except lazrs.LazrsError as error:
         raise damaged(path, f"its header claims {header.point_count:,} points, and fewer can be decoded") from error
     return records

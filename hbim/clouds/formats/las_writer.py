@@ -19,6 +19,7 @@ from hbim.clouds.names import COLOURS, find_name
 from hbim.clouds.part import Part
 from hbim.clouds.scan import Scan
 from hbim.clouds.writing import kept_names, numeric
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats
 from hbim.core.threads import core_count, row_blocks
 
@@ -37,7 +38,7 @@ def write(scan: Scan, path: Path, added: Mapping[str, Array]) -> None:
         with laspy.open(path, "w", header=header, encoding_errors="replace") as writer:
             for whole, span in scan.spans():
                 # Whole chunks for every core, yet small enough that the scan is never held twice.
-                for rows in row_blocks(len(whole), 8 * _LAZ_CHUNK * core_count()):
+                for rows in spill.blocks(len(whole), min(8 * _LAZ_CHUNK * core_count(), spill.BLOCK_ROWS)):
                     part = whole.take(rows)
                     points = _copied(part, header, is_raw, fresh)
                     if not is_raw and whole.brightest:
@@ -60,7 +61,7 @@ def _header(scan: Scan, added: Mapping[str, Array]) -> tuple[laspy.LasHeader, bo
     inputs = [part.fields for part in scan.parts if isinstance(part.fields, LasFields)]
     formats = {fields.header.point_format.id for fields in inputs}
     is_raw = len(inputs) == len(scan.parts) and len(formats) == 1
-    if is_raw and min(formats) < 6 and "classification" in added and added["classification"].max() > 31:
+    if is_raw and min(formats) < 6 and "classification" in added and spill.extremes(added["classification"])[1] > 31:
         is_raw = False
     if is_raw and len({part.brightest for part in scan.parts if len(scan.parts) > 1} - {None}) > 1:
         is_raw = False  # Colours of unlike depth must be brought to one.
@@ -99,7 +100,7 @@ def _add_fields(header: laspy.LasHeader, scan: Scan, added: Mapping[str, Array],
     fields = {name: scan.field(name) for name in kept if name not in copied} | dict(added)
     if not is_raw:
         if "scan_angle_rank" in fields and "scan_angle" not in fields:
-            fields["scan_angle"] = np.rint(fields.pop("scan_angle_rank") / 0.006)
+            fields["scan_angle"] = spill.mapped(lambda rank: np.rint(rank / 0.006), fields.pop("scan_angle_rank"))
         for name in ("return_number", "number_of_returns"):  # LAS 1.4 counts returns from 1.
             fields.setdefault(name, np.broadcast_to(np.uint8(1), len(scan)))
     fresh = {}
@@ -112,7 +113,7 @@ def _add_fields(header: laspy.LasHeader, scan: Scan, added: Mapping[str, Array],
             fresh[own] = _stretched(values)
         taken = {*header.point_format.dimension_names, *header.point_format.dtype().names, "x", "y", "z"}
         name = (f"{name}_original" if own or name in taken else name).encode()[:32].decode(errors="ignore")
-        values = values.astype(np.uint8) if values.dtype == bool else values
+        values = values.view(np.uint8) if values.dtype == bool else values
         is_wide = values.ndim > 1 and values.shape[1] > 3 and values.dtype != np.uint8
         for name_i, column in (
             ((f"{name[:24]}_{i}", row) for i, row in enumerate(values.T)) if is_wide else [(name, values)]
@@ -130,14 +131,17 @@ def _fits(values: Array, dimension: laspy.DimensionInfo) -> bool:
         return False
     if dimension.kind == laspy.DimensionKind.FloatingPoint:
         return True
-    is_whole = values.dtype.kind != "f" or bool((values == np.rint(values)).all())
-    return is_whole and dimension.min <= values.min() and values.max() <= dimension.max
+    if values.dtype.kind == "f" and not spill.everywhere(lambda some: some == np.rint(some), values):
+        return False
+    least, greatest = spill.extremes(values)
+    return bool(dimension.min <= least and greatest <= dimension.max)
 
 
 def _stretched(intensity: Array) -> Array:
     """Intensity over LAS's 16 bits, for viewers; the scanner's own values go in a field beside it."""
-    finite = np.nan_to_num(intensity.astype(np.float64), posinf=0, neginf=0)
-    return np.rint(np.interp(finite, (finite.min(), finite.max()), (0, 65535)))
+    finite = spill.mapped(lambda some: np.nan_to_num(some, posinf=0, neginf=0), intensity)
+    ends = spill.extremes(finite)
+    return spill.mapped(lambda some: np.rint(np.interp(some, ends, (0, 65535))).astype(np.uint16), finite)
 
 
 def _grid(scan: Scan) -> tuple[Floats, Floats]:

@@ -8,10 +8,10 @@ import lzf
 import numpy as np
 
 from hbim.clouds.formats.records import count_of, header_lines, packed_columns, text_columns
-from hbim.clouds.memory import require_memory
 from hbim.clouds.names import standard_names
 from hbim.clouds.part import Part, damaged, part_from_columns, too_few
 from hbim.core.arrays import Array
+from hbim.core.memory import require_memory
 
 _LZF_MOST_GROWTH = 90  # Three bytes can stand for 264.
 _KINDS = {"F": "f", "I": "i", "U": "u"}

@@ -13,8 +13,8 @@ from hbim.clouds.names import AXES, COLOURS, NORMALS, standard_names
 from hbim.clouds.part import Part, Surface, damaged, part_from_columns
 from hbim.clouds.scan import Scan
 from hbim.clouds.writing import flat_columns, numeric
+from hbim.core import spill
 from hbim.core.arrays import Array, Ints
-from hbim.core.threads import row_blocks
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint", "f4": "float"}
 _TYPES = {name: code for code, name in _NAMES.items()} | {"double": "f8"}
@@ -164,6 +164,6 @@ def write(scan: Scan, path: Path, added: Mapping[str, Array]) -> None:
         lines.append(f"property {_NAMES.get(code, 'double')} {name}")
     with path.open("wb") as file:
         file.write("\n".join([*lines, "end_header\n"]).encode())
-        for rows in row_blocks(len(scan)):
+        for rows in spill.blocks(len(scan), spill.WRITTEN_ROWS):
             block = [values[rows] for values in columns.values()]
             file.write(np.rec.fromarrays(block, dtype=[("", f"<{code}") for code in codes]).data)

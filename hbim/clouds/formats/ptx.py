@@ -10,6 +10,7 @@ from hbim.clouds.formats.records import count_of, text_columns
 from hbim.clouds.formats.table import mapped
 from hbim.clouds.names import AXES, COLOURS
 from hbim.clouds.part import Part, damaged, part_from_columns, posed
+from hbim.core import spill
 
 _LINE = re.compile(rb"\s*([^\r\n]{1,1000})[\r\n]*")
 _RETURN = re.compile(rb"(?m)^(?![ \t]*(?:-?0\.?0*[ \t]+){3})[^\r\n]{1,4096}")
@@ -41,8 +42,8 @@ def read(path: Path) -> Iterator[Part]:
         types = [np.dtype(np.uint8 if name in COLOURS else np.float64) for name in names]
         values, start = text_columns(path, start, count, types, is_last=False, has_short_rows=True)
         columns = dict(zip(names, values))
-        has_return = (columns["x"] != 0) | (columns["y"] != 0) | (columns["z"] != 0)
-        if np.isnan(values[-1][has_return]).any():
+        has_return = spill.mapped(lambda x, y, z: (x != 0) | (y != 0) | (z != 0), *values[:3])
+        if not spill.everywhere(lambda last, is_real: ~(np.isnan(last) & is_real), values[-1], has_return):
             raise damaged(path, "a point lacks some of its values")
         # Points are row vectors here, so the translation is the last row.
         columns |= posed(columns, matrix[:3, :3].T, matrix[3, :3])

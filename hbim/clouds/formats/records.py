@@ -5,9 +5,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from hbim.clouds.memory import require_memory
 from hbim.clouds.part import damaged, too_few
+from hbim.core import spill
 from hbim.core.arrays import Array
+from hbim.core.resources import require_room
 
 _LONGEST_HEADER = 1 << 20
 
@@ -35,9 +36,19 @@ def packed_columns(path: Path, start: int, count: int, types: list[np.dtype]) ->
     record = np.dtype([("", kind) for kind in types])
     if count > (held := (path.stat().st_size - start) // record.itemsize):
         raise too_few(path, count, held)
-    require_memory(count * record.itemsize, f"Reading {count:,} points from {path}")
-    records = np.fromfile(path, record, count, offset=start)
+    records = packed_records(path, start, count, record)
     return [records[name] for name in record.names or ()]
+
+
+def packed_records(path: Path, start: int, count: int, record: np.dtype) -> Array:
+    """`count` records that the file is known to hold."""
+    require_room(count, record.itemsize, path)
+    records = spill.zeros(count, record)
+    with path.open("rb") as file:
+        file.seek(start)
+        for block in spill.blocks(count):
+            file.readinto(records[block].view(np.uint8).data)
+    return records
 
 
 def text_columns(

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from hbim.clouds.memory import require_memory
+from hbim.core import spill
 from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
+from hbim.core.resources import require_room
 from hbim.core.threads import core_count, thread_map
 
 MOST_COLUMNS = 1000
@@ -22,6 +23,7 @@ NO_VALUE = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "1.#QNA
 COMMENT = "#|//"
 SPREADSHEET_ERROR = r"#(REF!|N/A|VALUE!|DIV/0!|NUM!|NAME\?|NULL!|##+[,;\t] ?[-0-9])"  # These are no comments.
 _BLOCK_BYTES = 1 << 23
+_ROUND_BLOCKS = 32  # Parsed before their columns are put away.
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Layout:
 def mapped(path: Path) -> mmap.mmap:
     """A file's bytes, read only as they are touched."""
     with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return spill.watched(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def after_lines(data: mmap.mmap, start: int, count: int) -> int:
@@ -52,6 +54,8 @@ def after_lines(data: mmap.mmap, start: int, count: int) -> int:
         if (found := np.count_nonzero(is_end)) >= count:
             return start + int(np.flatnonzero(is_end)[count - 1]) + 1
         start, count = start + len(is_end), count - int(found)
+        if start % (_ROUND_BLOCKS * _BLOCK_BYTES) < len(is_end):
+            spill.release()
     return start
 
 
@@ -59,12 +63,15 @@ def read_table(data: mmap.mmap, start: int, stop: int, layout: Layout, path: Pat
     """The columns of `data[start:stop]`, and the sum of the counts met among its rows."""
     if len(layout.kinds) > MOST_COLUMNS:
         raise HbimError(f"The scan {path} has over {MOST_COLUMNS} columns, the most that is read. Export fewer fields.")
-    require_memory(2 * (stop - start), f"Reading {path}")
+    head = data[start : start + (1 << 16)]
+    require_room((stop - start) * head.count(b"\n") // max(len(head), 1), 16 * len(layout.kinds), path)
     # Equal shares for the cores, in blocks small enough to fall back on one at a time.
     block_count = core_count() * math.ceil((stop - start) / core_count() / _BLOCK_BYTES) or 1
     cuts = [start]
     while cuts[-1] < stop:
         cuts.append(data.find(b"\n", cuts[-1] + max((stop - start) // block_count, 1 << 16), stop) + 1 or stop)
+        if len(cuts) % _ROUND_BLOCKS == 0:
+            spill.release()
 
     def parse(block: tuple[int, int]) -> tuple[list[list[Array]], int]:
         text = pa.py_buffer(data).slice(block[0], block[1] - block[0])
@@ -75,13 +82,20 @@ def read_table(data: mmap.mmap, start: int, stop: int, layout: Layout, path: Pat
         try:
             columns, claimed = ragged(text, layout)
         except RowError as error:
-            line = data[: block[0]].count(b"\n") + error.row + 1
+            line = sum(data[some].count(b"\n") for some in spill.blocks(block[0], _BLOCK_BYTES)) + error.row + 1
             raise HbimError(f"Line {line:,} of {path} {error.fault}. Correct or remove that line.") from error
         return [[values] for values in columns], claimed
 
-    blocks = thread_map(parse, pairwise(cuts))
-    pieces = ([piece for columns, _ in blocks for piece in columns[n]] for n in range(len(layout.kinds)))
-    return thread_map(lambda arrays: np.concatenate(arrays or [np.empty(0)]), pieces), sum(count for _, count in blocks)
+    def joined(pieces: list[Array]) -> Array:
+        return spill.joined(pieces or [np.empty(0)])
+
+    spans, rounds, claimed = list(pairwise(cuts)), [], 0
+    for some in spill.blocks(max(len(spans), 1), _ROUND_BLOCKS):
+        blocks = thread_map(parse, spans[some])
+        claimed += sum(count for _, count in blocks)
+        pieces = ([piece for columns, _ in blocks for piece in columns[n]] for n in range(len(layout.kinds)))
+        rounds.append(thread_map(joined, pieces))
+    return rounds[0] if len(rounds) == 1 else [joined(list(column)) for column in zip(*rounds)], claimed
 
 
 def _single_spaced(text: pa.Buffer) -> pa.Buffer:
