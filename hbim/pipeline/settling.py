@@ -1,5 +1,6 @@
 """The part of `hbim run` that models a settlement."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,14 +40,18 @@ class Settler:
         if options.wgs84:
             to_the_globe(cloud.frame)
 
-    def model(self, scan: Scan, labels: Labels, is_predicted: bool, name: str, brief: Brief) -> tuple[Site, Ints]:
-        """The site, and each point's row in its elements or -1."""
+    def model(
+        self, scan: Scan, labels: Labels, is_predicted: bool, name: str, brief: Brief
+    ) -> tuple[Site, Ints, Labels]:
+        """The site, each point's row in its elements or -1, and the labels, corrected if they were predicted."""
         cloud, spans = self._cloud, [span for _, span in scan.spans()]
-        site, of_point = model_settlement(
+        settled = model_settlement(
             cloud, labels.concept_ids, labels.class_ids, labels.taxonomy, name=name, brief=brief,
             confidence=labels.confidence if is_predicted else None, footprints=self._footprints,
             left_out=outvoted(cloud.xyz_m, spans) if len(spans) > 1 else None,
         )  # fmt: skip
+        site, of_point = settled.site, settled.element_of_point
+        labels = replace(labels, class_ids=settled.class_ids, concept_ids=settled.concept_ids)
 
         def fit(rows: Ints, near: Ints) -> Reconstruction:
             concept_ids, class_ids = labels.concept_ids[rows], labels.class_ids[rows]
@@ -70,4 +75,4 @@ class Settler:
                 site, of_point = with_detail(
                     site, of_point, self._detail, cloud, labels.concept_ids, labels.class_ids, fit
                 )
-        return with_overrides(with_spots(site, self._spots), self._overrides), of_point
+        return with_overrides(with_spots(site, self._spots), self._overrides), of_point, labels

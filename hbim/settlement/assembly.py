@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import shapely
@@ -10,16 +11,20 @@ from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
+from hbim.core.processes import in_processes
 from hbim.core.progress import step
 from hbim.core.shapes import Mesh
 from hbim.core.site import Building, Element, Section, Settlement, Site
 from hbim.geometry.density import strays
-from hbim.reconstruction import Brief, reconstruct
+from hbim.geometry.groups import commonest
+from hbim.reconstruction import Brief, Reconstruction, reconstruct
+from hbim.settlement.correcting import Relabelling, correct_by_plan, correct_by_shells, may_be_shell
 from hbim.settlement.houses import House, find_houses
 from hbim.settlement.land import land_of
 from hbim.settlement.network import cut_network
 from hbim.settlement.paths import sections_of
-from hbim.settlement.pieces import Ids, elements_of
+from hbim.settlement.pieces import Ids, element_of
+from hbim.settlement.places import shape_of
 from hbim.settlement.plan import Plan
 from hbim.settlement.roles import Role, roles_of
 from hbim.settlement.rules import BUILDING, PATH
@@ -27,8 +32,10 @@ from hbim.settlement.shells import shell_of
 from hbim.settlement.splitting import split_roofs
 from hbim.settlement.stations import Gauge
 from hbim.settlement.things import things_in
-from hbim.settlement.ways import find_ways
-from hbim.taxonomy import Taxonomy
+from hbim.settlement.ways import Ways, find_ways
+from hbim.taxonomy import Taxonomy, concept
+
+_Part = tuple[Element, Ints]  # An element and its points.
 
 
 def model_settlement(
@@ -42,8 +49,8 @@ def model_settlement(
     brief: Brief = Brief(),  # noqa: B008 (it is frozen)
     footprints: Sequence[shapely.Polygon] = (),
     left_out: Mask | None = None,
-) -> tuple[Site, Ints]:
-    """The site, and each point's row in its elements or -1. The arguments are those of `reconstruct`.
+) -> Reconstruction:
+    """The site and the points' labels, corrected if they were predicted. The arguments are those of `reconstruct`.
 
     `footprints` in local metres replace the buildings found where they lie. Points that are `left_out` are not used.
     """
@@ -51,38 +58,50 @@ def model_settlement(
     roles[strays(cloud.xyz_m) if left_out is None else left_out | strays(cloud.xyz_m)] = Role.IGNORED
     if np.count_nonzero(roles) < 100:
         raise HbimError(f"{name} has too few points of any class that a settlement is made of. Check its labels.")
-    ids = Ids(cloud.frame)
+    ids, labels = Ids(cloud.frame), Relabelling(concept_ids, class_ids, confidence, taxonomy)
     with step("Finding the buildings"):
         plan = Plan(cloud, roles, is_predicted=confidence is not None)
         scape = split_roofs(plan)
-        houses = find_houses(plan, scape, footprints)
-        codes = [
-            (ids.at("building", each.footprint.centroid.coords[0]), f"B{k:03}") for k, each in enumerate(houses, 1)
-        ]
-        shells = [shell_of(plan, house, *code) for house, code in zip(houses, codes)]
-    with step("Tracing the lanes"):
-        ways = find_ways(plan, houses)
-        stretches = cut_network(ways, Gauge(plan, ways, scape.building > 0))
-        sections, paving, section_of_cell = sections_of(plan, ways, stretches, ids)
-    with step("Modelling the land"):
-        outlines = [shapely.Polygon(each.outline_m[0], each.outline_m[1:]) for each in sections]
-        terrain, land = land_of(plan, concept_ids, scape.building > 0, section_of_cell > 0, outlines, ids)
-        pieces = [each for each in (*(each for _, shell in shells for each in shell), *paving, *land) if each.shapes]
-        elements = elements_of(pieces, plan, concept_ids, class_ids, confidence, taxonomy)
-        is_wanted = (
-            [brief.wants(each.class_id, taxonomy) for each in elements] if brief.classes else [True] * len(elements)
-        )
-        elements = [each for each, wanted in zip(elements, is_wanted) if wanted]
-        of_point = np.full(len(cloud), -1, np.int32)
-        for row, piece in enumerate(each for each, wanted in zip(pieces, is_wanted) if wanted):
-            of_point[piece.points] = row
-        things = things_in(plan, scape, houses, section_of_cell > 0, concept_ids)
-        found = reconstruct(
-            cloud.take(things), concept_ids[things], class_ids[things], taxonomy, name=name,
-            confidence=None if confidence is None else confidence[things], brief=brief,
+        if plan.is_predicted:
+            correct_by_plan(plan, scape.building > 0, footprints, labels)
+        houses = find_houses(plan, scape, may_be_shell(plan, labels), footprints)
+    # Where the labels say only "building", so does the class of its walls and roofs.
+    built = [int(concept_ids[house.points[0]]) for house in houses if len(house.points)]
+    whole = "building" if built and concept(commonest(np.array(built))).shape == "mass" else None
+
+    def model_things() -> tuple[Ints, Reconstruction]:
+        rows = things_in(plan, scape, houses, ways.is_way, labels)
+        return rows, reconstruct(
+            cloud.take(rows), labels.concept_ids[rows], labels.class_ids[rows], taxonomy, name=name,
+            confidence=None if confidence is None else confidence[rows], brief=brief,
         )  # fmt: skip
-        of_point[things] = np.where(found.element_of_point < 0, -1, found.element_of_point + len(elements))
-        elements += map(_on_the_site, found.site.elements)
+
+    def model_house(house: House, guid: str, code: str) -> tuple[Building, list[_Part]]:
+        building, pieces = shell_of(plan, house, guid, code)
+        return building, [
+            (element_of(each, labels.class_of(whole or each.key), plan, confidence), each.points) for each in pieces
+        ]
+
+    with step("Modelling the buildings, lanes and land"):
+        ways = find_ways(plan, houses)
+        (things, found), (terrain, sections, land), *shells = in_processes(
+            model_things,
+            partial(_model_ground, plan, ways, scape.building > 0, labels, ids),
+            *(
+                partial(model_house, house, ids.at("building", house.footprint.centroid.coords[0]), f"B{number:03}")
+                for number, house in enumerate(houses, 1)
+            ),
+        )
+    walls_and_roofs = [part for _, parts in shells for part in parts]
+    parts = [part for part in (*walls_and_roofs, *land) if brief.wants(part[0].class_id, taxonomy)]
+    of_point = np.full(len(cloud), -1, np.int32)
+    of_point[things] = np.where(found.element_of_point < 0, -1, found.element_of_point + len(parts))
+    for row, (_, points) in enumerate(parts):
+        of_point[points] = row
+    elements = (*(element for element, _ in parts), *map(_on_the_site, found.site.elements))
+    if plan.is_predicted:
+        labels.concept_ids[things], labels.class_ids[things] = found.concept_ids, found.class_ids
+        correct_by_shells(walls_and_roofs, whole, labels)
     buildings = _with_neighbours([building for building, _ in shells], houses)
     notes = [
         "The labels do not tell paving from other ground, so the paths are the even, open ground. Check them."
@@ -93,11 +112,25 @@ def model_settlement(
     if missed := len(footprints) - sum(house.facts["split_by"] == "your footprint" for house in houses):
         notes.append(f"Footprints of yours over which the scan shows no roof, and which are left out: {missed}.")
     site = Site(
-        global_id("site", name), name, cloud.frame, taxonomy.to_data(), buildings, tuple(elements), counts(class_ids),
-        counts(class_ids[of_point < 0]), notes=tuple(notes),
-        settlement=Settlement(terrain, _with_buildings(sections, outlines, buildings, houses)),
+        global_id("site", name), name, cloud.frame, taxonomy.to_data(), buildings, elements, counts(labels.class_ids),
+        counts(labels.class_ids[of_point < 0]), notes=tuple(notes),
+        settlement=Settlement(terrain, _with_buildings(sections, buildings, houses)),
     )  # fmt: skip
-    return site, of_point
+    return Reconstruction(site, of_point, labels.concept_ids, labels.class_ids)
+
+
+def _model_ground(
+    plan: Plan, ways: Ways, is_roofed: Mask, labels: Relabelling, ids: Ids
+) -> tuple[Mesh, list[Section], list[_Part]]:
+    """The terrain, the path sections, and the elements of both."""
+    sections, paving, section_of_cell = sections_of(plan, ways, cut_network(ways, Gauge(plan, ways, is_roofed)), ids)
+    outlines = [shape_of(each) for each in sections]
+    terrain, land = land_of(plan, labels.concept_ids, is_roofed, section_of_cell > 0, outlines, ids)
+    parts = []
+    for piece in (each for each in (*paving, *land) if each.shapes):
+        class_id = commonest(labels.class_ids[piece.points]) if len(piece.points) else labels.class_of(piece.key)
+        parts.append((element_of(piece, class_id, plan, labels.confidence), piece.points))
+    return terrain, sections, parts
 
 
 def counts(class_ids: Ints) -> dict[int, int]:
@@ -124,11 +157,9 @@ def _with_neighbours(buildings: list[Building], houses: list[House]) -> tuple[Bu
     )
 
 
-def _with_buildings(
-    sections: list[Section], outlines: list[shapely.Polygon], buildings: Sequence[Building], houses: list[House]
-) -> tuple[Section, ...]:
+def _with_buildings(sections: list[Section], buildings: Sequence[Building], houses: list[House]) -> tuple[Section, ...]:
     tree = shapely.STRtree([house.footprint for house in houses])
-    near = [sorted(tree.query(outline, "dwithin", PATH.beside_m)) for outline in outlines]
+    near = [sorted(tree.query(shape_of(each), "dwithin", PATH.beside_m)) for each in sections]
     return tuple(
         replace(each, beside=tuple(buildings[row].global_id for row in rows)) for each, rows in zip(sections, near)
     )

@@ -8,8 +8,9 @@ import shapely
 from scipy import ndimage
 
 from hbim.core.arrays import Floats, Ints, Mask
+from hbim.core.processes import process_map
 from hbim.core.site import Value
-from hbim.geometry.groups import median, rows_by, spread
+from hbim.geometry.groups import median, quantile, rows_by, spread
 from hbim.geometry.outlines import offset, polygons_in, without_slivers
 from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
 from hbim.settlement.footprints import largest, main_bearing, morphology, regular_outline
@@ -43,6 +44,7 @@ class House:
     outline: shapely.Polygon
     footprint: shapely.Polygon
     points: Ints
+    near: Ints  # Points of other predicted classes, which are its own if they lie on its shell.
     volumes: list[Volume]
     ground_m: float
     base_m: float
@@ -52,21 +54,21 @@ class House:
     facts: dict[str, Value] = field(default_factory=dict)
 
 
-def find_houses(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon] = ()) -> list[House]:
+def find_houses(plan: Plan, scape: Roofscape, is_doubted: Mask, given: Sequence[shapely.Polygon] = ()) -> list[House]:
     """The buildings, from north to south. Footprints that are `given` replace those found where they lie."""
     outlines, label = _outlines(plan, scape, given)
-    built = np.flatnonzero(plan.having(Role.BUILT))
     wide = np.where(grown(label > 0, plan.raster.cells(0.6)), from_nearest(label, label > 0), 0)
-    points = rows_by(wide.ravel()[plan.cell[built]] - 1, len(outlines))
+    built, doubted = np.flatnonzero(plan.having(Role.BUILT)), np.flatnonzero(is_doubted)
+    points, near = (rows_by(wide.ravel()[plan.cell[rows]] - 1, len(outlines)) for rows in (built, doubted))
     tree = shapely.STRtree(outlines)
-    houses = []
-    for row, outline in enumerate(outlines):
-        if outline.is_empty:
-            continue
+
+    def house_of(row: int) -> House | None:
+        if (outline := outlines[row]).is_empty:
+            return None
         raster, window = window_about(plan.raster, outline)
         mask, is_given = label[window] == row + 1, row < len(given)
         if not mask.any():
-            continue
+            return None
         block = offset(shapely.union_all(tree.geometries[tree.query(outline, "dwithin", 2 * _JOINT_M)]), _JOINT_M)
         own = built[points[row]]
         rim_m = 0.0 if is_given else plan.cell_m / 2  # The outermost cells are only partly roofed.
@@ -75,17 +77,21 @@ def find_houses(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon] =
             for inset_m in (max(_eaves_m(plan, own, block), rim_m), rim_m)
         )
         if footprint.area < 0.5 * BUILDING.least_area_m2:
-            continue
+            return None
         ground_m = plan.ground_m[window][mask]
         volumes = _volumes(plan, scape, raster, window, mask, outline)
-        house = House(outline, footprint, own, volumes, median(ground_m), float(ground_m.min()) - 0.2)
+        house = House(
+            outline, footprint, own, doubted[near[row]], volumes, median(ground_m), float(ground_m.min()) - 0.2
+        )
         _look_beneath(plan, house, raster, window, mask)
         beside_m = (scape.roof_m[window] - plan.ground_m[window])[grown(mask, 3) & ~mask & (label[window] > 0)]
-        row_m = float(np.quantile(beside_m, 0.75)) if plan.is_sparse and len(beside_m) else 0.0
+        row_m = float(quantile(beside_m, 0.75)[0]) if plan.is_sparse and len(beside_m) else 0.0
         house.facts = _facts(house, plan.is_sparse, row_m) | {
             "split_by": "your footprint" if is_given else "row" if plan.is_sparse else "roofs"
         }
-        houses.append(house)
+        return house
+
+    houses = filter(None, process_map(house_of, range(len(outlines))))
     return sorted(houses, key=lambda house: (-round(house.footprint.centroid.y / 10), house.footprint.centroid.x))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
@@ -11,13 +10,12 @@ from hbim.core.cloud import Frame
 from hbim.core.ids import global_id
 from hbim.core.shapes import Mesh, Shape
 from hbim.core.site import Dimension, Element, Survey
-from hbim.core.threads import thread_map
 from hbim.geometry.deviation import coverage, deviation_of
-from hbim.geometry.groups import commonest, spread
+from hbim.geometry.groups import spread
 from hbim.geometry.solids import mesh_of
 from hbim.geometry.triangles import TriangleTree
 from hbim.settlement.plan import Plan
-from hbim.taxonomy import Taxonomy, concept, concept_named, hub, map_ids
+from hbim.taxonomy import concept_named
 
 
 @dataclass(eq=False)
@@ -54,41 +52,24 @@ class Ids:
         return key
 
 
-def elements_of(
-    pieces: list[Piece], plan: Plan, concept_ids: Ints, class_ids: Ints, confidence: Floats | None, taxonomy: Taxonomy
-) -> list[Element]:
-    """The pieces with their classes and their survey records."""
-
-    @cache
-    def own_class(concept_id: int) -> int:
-        return int(map_ids(np.array([concept_id]), hub(), taxonomy, warn=False)[0])
-
-    # Where the labels say only "building", so does the class of its walls and roofs.
-    built = [int(concept_ids[each.points[0]]) for each in pieces if each.storey and len(each.points)]
-    is_whole = bool(built) and concept(commonest(np.array(built))).shape == "mass"
-    whole_class = own_class(concept_named("building").id)
-
-    def element(piece: Piece) -> Element:
-        what, some, survey = concept_named(piece.key), spread(piece.points, 600), Survey(0, coverage=0.0)
-        class_id = whole_class if is_whole and piece.storey else own_class(what.id)
-        if len(some):
-            mesh = piece.mesh
-            deviation = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(plan.xyz_m[some]).distance_m)
-            thinned = spread(piece.points, 6000)
-            reach_m = max(2 * plan.spacing_m * np.sqrt(len(piece.points) / len(thinned)), 0.1)
-            colour = None if plan.cloud.colour is None else plan.cloud.colour[some].mean(axis=0).round()
-            survey = Survey(
-                len(piece.points),
-                round(deviation.rms_m, 4),
-                round(deviation.p95_m, 4),
-                round(coverage(mesh, plan.xyz_m[thinned], reach_m), 2),
-                confidence=None if confidence is None else round(float(confidence[some].mean()), 3),
-                colour=None if colour is None else (int(colour[0]), int(colour[1]), int(colour[2])),
-            )
-            class_id = class_id if piece.storey else commonest(class_ids[some])
-        return Element(
-            piece.global_id, piece.name, what.id, class_id, tuple(piece.shapes), survey, piece.storey,
-            axis_m=piece.axis_m, is_external=True if piece.storey else None, dimensions=piece.dimensions,
-        )  # fmt: skip
-
-    return thread_map(element, pieces)
+def element_of(piece: Piece, class_id: int, plan: Plan, confidence: Floats | None) -> Element:
+    """The piece with its survey record."""
+    some, survey = spread(piece.points, 600), Survey(0, coverage=0.0)
+    if len(some):
+        mesh = piece.mesh
+        deviation = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(plan.xyz_m[some]).distance_m)
+        thinned = spread(piece.points, 6000)
+        reach_m = max(2 * plan.spacing_m * np.sqrt(len(piece.points) / len(thinned)), 0.1)
+        colour = None if plan.cloud.colour is None else plan.cloud.colour[some].mean(axis=0).round()
+        survey = Survey(
+            len(piece.points),
+            round(deviation.rms_m, 4),
+            round(deviation.p95_m, 4),
+            round(coverage(mesh, plan.xyz_m[thinned], reach_m), 2),
+            confidence=None if confidence is None else round(float(confidence[some].mean()), 3),
+            colour=None if colour is None else (int(colour[0]), int(colour[1]), int(colour[2])),
+        )
+    return Element(
+        piece.global_id, piece.name, concept_named(piece.key).id, class_id, tuple(piece.shapes), survey, piece.storey,
+        axis_m=piece.axis_m, is_external=True if piece.storey else None, dimensions=piece.dimensions,
+    )  # fmt: skip

@@ -1,5 +1,7 @@
 """The labelled scan seen from above: the terrain, and what stands on each cell of it."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import ndimage
 
@@ -18,6 +20,7 @@ _MARGIN = 8
 _UNDERFOOT_M = 0.35
 _EYE_M = (0.8, 1.8)
 _SURE_GROUND_M2 = 200.0
+_GREY = 0.16  # The most that stone's strongest and weakest colours differ, over the strongest.
 
 
 class Plan:
@@ -42,6 +45,16 @@ class Plan:
         self.at_eye = (self.above_m > _EYE_M[0]) & (self.above_m < _EYE_M[1])
         self.is_walled = self.count(self.having(Role.BUILT) & self.at_eye) > 0
         self.sees_walls = not self.is_sparse and self.is_walled.any()
+
+    @cached_property
+    def is_grey(self) -> Mask | None:
+        """The points that have the colour of stone. None if the scan has no colour, or only shades of grey."""
+        if self.cloud.colour is None:
+            return None
+        red, green, blue = self.cloud.colour.T
+        strongest = np.maximum(np.maximum(red, green), blue)
+        chroma = strongest - np.minimum(np.minimum(red, green), blue)
+        return chroma < np.float32(_GREY) * strongest if chroma.any() else None
 
     def having(self, *roles: Role) -> Mask:
         """The points of the roles."""

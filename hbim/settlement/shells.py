@@ -24,6 +24,7 @@ from hbim.settlement.plan import Plan
 
 _WALL_M, _DECK_M = 0.4, 0.2
 _REACH_M = 1.0  # A point further than this from its building's shell is not modelled.
+_ON_SHELL_M = 0.4
 _Part = tuple[str, list[Shape], dict[str, Dimension]]
 
 
@@ -155,8 +156,11 @@ def _share_points(plan: Plan, house: House, pieces: list[Piece]) -> None:
         return
     mesh = joined([piece.mesh for piece in pieces])
     of_face = np.repeat([*range(len(pieces)), -1], [*(len(piece.mesh.faces) for piece in pieces), 1])
-    xyz_m = plan.xyz_m[house.points]
+    points = np.concatenate([house.points, house.near])
+    xyz_m = plan.xyz_m[points]
     voxels = voxelise(xyz_m, 0.3)
-    owner = of_face[TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m[voxels.first], _REACH_M).face]
-    for piece, rows in zip(pieces, rows_by(owner[voxels.of_member], len(pieces))):
-        piece.points = house.points[rows]
+    hits = TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m[voxels.first], _REACH_M)
+    owner, near = of_face[hits.face][voxels.of_member], slice(len(house.points), None)
+    owner[near][hits.distance_m[voxels.of_member[near]] > _ON_SHELL_M] = -1
+    for piece, rows in zip(pieces, rows_by(owner, len(pieces))):
+        piece.points = points[rows]

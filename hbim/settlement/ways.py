@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from hbim.core.arrays import Floats, Mask
 from hbim.geometry.outlines import offset, polygons_in
-from hbim.geometry.rasters import closed, from_nearest, grown
+from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
 from hbim.settlement.footprints import regular_outline
-from hbim.settlement.grids import cells_in, window_about, without_specks
+from hbim.settlement.grids import cells_in, long_runs, window_about, without_specks
 from hbim.settlement.houses import House
 from hbim.settlement.plan import Plan
 from hbim.settlement.roles import GROUND, Role
@@ -19,7 +19,8 @@ from hbim.settlement.rules import PATH
 _LEAST_WAY_M2 = 20.0
 _LEAST_STREET_M = 45.0  # Open ground among houses that runs less far is a yard.
 _ISLAND_M2 = 12.0
-_GREY = 0.16  # The most that paving's strongest and weakest colours differ, over the strongest.
+_STRIP_M, _VERGE_M, _FLAGGED_SHARE = 2.5, 1.2, 0.15
+_SHADE = 70  # In deeper shade everything looks grey.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Ways:
 
     polygons: list[shapely.Polygon]
     walk_m: Floats
+    is_way: Mask
     is_road: Mask
     is_bridge: Mask
     is_inferred: bool
@@ -60,13 +62,19 @@ def find_ways(plan: Plan, houses: list[House]) -> Ways:
     is_way = ndimage.gaussian_filter(share, (0.6 if is_inferred else 0.3) / plan.cell_m) > 0.5
     if is_inferred:
         is_way &= _streets(plan, is_way, grown(is_bridge | is_passage, raster.cells(1.5)))
+        is_way = without_specks(is_way, plan.cells_of(4 * _LEAST_WAY_M2))
+        if plan.is_grey is not None and not plan.is_sparse:
+            is_rubble = grown(
+                without_specks(plan.count(plan.having(Role.FENCE)) > 0, plan.cells_of(2.0)), raster.cells(1.0)
+            )
+            is_way |= _footpaths(raster, share * ~is_rubble) & ~is_housed
     is_way |= ~without_specks(~is_way, plan.cells_of(_ISLAND_M2)) & ~is_housed
     is_way |= grown(is_bridge, raster.cells(1.0)) & closed(is_way, raster.cells(0.6))
-    is_way = without_specks(is_way, plan.cells_of(_LEAST_WAY_M2 * (4 if is_inferred else 1)))
+    is_way = without_specks(is_way, plan.cells_of(_LEAST_WAY_M2))
     half_m = PATH.least_width_m / 2
     outline = regular_outline(raster, is_way)
     polygons = polygons_in(offset(offset(outline, -half_m), half_m).intersection(outline), _LEAST_WAY_M2)
-    return Ways(polygons, walk_m, closed(road > paving, 2), is_bridge, bool(is_inferred))
+    return Ways(polygons, walk_m, is_way, closed(road > paving, 2), is_bridge, bool(is_inferred))
 
 
 def _likely_paving(plan: Plan, ground: Floats) -> Floats:
@@ -76,11 +84,32 @@ def _likely_paving(plan: Plan, ground: Floats) -> Floats:
     is_even = ndimage.uniform_filter(np.abs(plan.ground_m - smooth_m), width) < 0.04
     is_even &= np.hypot(*np.gradient(smooth_m, plan.cell_m)) < 0.4
     points = np.flatnonzero(plan.having(Role.LAND))
-    if plan.cloud.colour is not None:
-        red, green, blue = plan.cloud.colour[points].T.astype(np.int16)
-        strongest = np.maximum(np.maximum(red, green), blue)
-        points = points[(strongest - np.minimum(np.minimum(red, green), blue) < _GREY * strongest) & (strongest > 70)]
+    if plan.is_grey is not None and plan.cloud.colour is not None:
+        points = points[plan.is_grey[points]]
+        points = points[plan.cloud.colour[points].max(axis=1) > _SHADE]
     return plan.count(points) / np.maximum(ground, 1) * is_even
+
+
+def _footpaths(raster: Raster, share: Floats) -> Mask:
+    """Flagstones in grass are too few to make paving, but line up: a strip has more grey than both its verges."""
+    share = ndimage.gaussian_filter(share, 0.2 / raster.cell_m)
+    places_m = raster.centres_m((share > _FLAGGED_SHARE) & ~opened(share > 0.5, raster.cells(_VERGE_M)))
+    along_m, turns = np.arange(-_STRIP_M, _STRIP_M, 0.7 * raster.cell_m), np.exp(1j * np.arange(24) * np.pi / 24)
+    steps_m = np.linspace(-_STRIP_M, _STRIP_M, 11)
+
+    def grey(turn: complex, side_m: float) -> Floats:
+        shifts_m = turn * (steps_m + 1j * side_m)
+        return np.mean([raster.at(share, places_m + np.array([to.real, to.imag])) for to in shifts_m], axis=0)
+
+    contrasts = np.array([grey(turn, 0) - np.maximum(grey(turn, -_VERGE_M), grey(turn, _VERGE_M)) for turn in turns])
+    is_lined = contrasts.max(axis=0) > _FLAGGED_SHARE
+    # Each stone speaks for the strip through it, which closes gaps along the path without widening it.
+    strips_m = (places_m[is_lined] @ (1, 1j))[:, None] + turns[contrasts.argmax(axis=0)[is_lined], None] * along_m
+    cells = raster.index(np.column_stack([strips_m.real.ravel(), strips_m.imag.ravel()]))
+    votes = np.bincount(cells, minlength=share.size).reshape(share.shape) / len(along_m)
+    votes = ndimage.gaussian_filter(votes, 0.3 / raster.cell_m)
+    is_path = votes > np.maximum(0.5 * ndimage.maximum_filter(votes, raster.cells(_VERGE_M) | 1), 0.04)
+    return grown(long_runs(is_path, _LEAST_STREET_M / raster.cell_m))
 
 
 def _streets(plan: Plan, is_open: Mask, is_sure: Mask) -> Mask:
@@ -90,8 +119,6 @@ def _streets(plan: Plan, is_open: Mask, is_sure: Mask) -> Mask:
         plan.count(plan.having(Role.PLANT, Role.FENCE, Role.THING) & is_low) > 0, plan.raster.cells(0.5)
     )
     is_clear = ndimage.binary_erosion(is_open & ~is_blocked, iterations=plan.raster.cells(0.5)) | is_sure
-    run, _ = ndimage.label(is_clear)
-    lengths = [np.hypot(*(side.stop - side.start for side in box)) for box in ndimage.find_objects(run)]
-    is_street = (np.array([0, *lengths]) * plan.cell_m > _LEAST_STREET_M)[run]
+    is_street = long_runs(is_clear, _LEAST_STREET_M / plan.cell_m)
     # Parked cars and street trees are given back.
     return grown(closed(is_street, plan.raster.cells(1.5)), plan.raster.cells(0.75))

@@ -34,9 +34,8 @@ def iou(one, other):
 
 def modelled(xyz_m, labels, **options):
     cloud = Cloud(xyz_m.astype(np.float32))
-    return model_settlement(cloud, to_concepts(labels, village.TAOPING), labels, village.TAOPING, name="V", **options)[
-        0
-    ]
+    concept_ids = to_concepts(labels, village.TAOPING)
+    return model_settlement(cloud, concept_ids, labels, village.TAOPING, name="V", **options).site
 
 
 PROBES = [
@@ -117,7 +116,7 @@ def test_a_row_seen_from_the_air_is_cut_at_its_valleys_and_a_hall_is_not():
     is_row, is_hall = (x > 0) & (x < 48) & (y > 4) & (y < 15), (x > 0) & (x < 48) & (y < -4) & (y > -15)
     z_m = is_row * (9 - np.abs(x % 6 - 3)) + is_hall * (10 - 0.7 * np.abs(y + 9.5))
     ids = np.where(is_row | is_hall, concept_named("building").id, concept_named("ground").id).astype(np.uint16)
-    site, _ = model_settlement(Cloud(np.column_stack([xy_m, z_m]).astype("f4")), ids, ids, hub(), name="Town")
+    site = model_settlement(Cloud(np.column_stack([xy_m, z_m]).astype("f4")), ids, ids, hub(), name="Town").site
     assert len(site.buildings) == 9
     for truth in [*(box(k, 4, k + 6, 15) for k in range(0, 48, 6)), box(0, -15, 48, -4)]:
         assert iou(shape_of(at(site.buildings, truth.centroid.coords[0])), truth) > 0.8
