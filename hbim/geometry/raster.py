@@ -9,6 +9,7 @@ import numpy as np
 from hbim.core.arrays import Floats, Ints
 
 _BLOCK = 1024  # Points are projected a block at a time, which the processor can vectorise.
+_WIDEST = 3  # A splat reaches at most this many pixels from the one that its point is in.
 _DOME = 1.5  # How far a splat falls back at one pixel from its centre, in pixels.
 
 
@@ -70,11 +71,14 @@ def draw_splats(camera: Camera, xyz_m: Floats, radii_m: Floats, runs: Ints | Non
     """Each point covers a disc, so that far surfaces do not show between the points of a near one.
 
     The discs are domed: within one surface a pixel goes to the closest point, not to a nearer neighbour's rim.
-    `runs` (k, 2) holds the first and stop rows of the points to draw; by default all are drawn.
+    The camera needs both cuts. `runs` (k, 2) holds the first and stop rows of the points to draw; by default all
+    are drawn.
     """
     runs = np.array([[0, len(xyz_m)]]) if runs is None else np.ascontiguousarray(runs, np.int64)
     if len(radii_m) != len(xyz_m) or (len(runs) and not 0 <= runs.min() <= runs.max() <= len(xyz_m)):
         raise ValueError(f"Need a radius for each of {len(xyz_m)} points, and runs among them.")
+    if not 0 <= camera.front_m - camera.back_m < math.inf:
+        raise ValueError("Splats need a camera with a front and a back.")
     seen = _blank(camera)
     points = np.ascontiguousarray(xyz_m, np.float32), np.ascontiguousarray(radii_m, np.float32), runs
     _draw_splats(*points, camera.projection(), _cuts_m(camera), float(camera.pixel_m), seen.index, seen.nearness_m)
@@ -141,26 +145,42 @@ def _draw_splats(
     index: Ints,
     nearness_m: Floats,
 ) -> None:
-    (height, width), (back_m, front_m), dome_m = index.shape, cuts_m, _DOME * pixel_m
+    (height, width), (back_m, front_m) = index.shape, cuts_m
+    steps_per_m = (1 << 29) / (front_m - back_m + 64 * pixel_m)
+    dome = _DOME * pixel_m * steps_per_m
     us, vs, nears_m = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
-    domes_m = np.full((height, width), -np.inf)
+    # A dome's height and its point make one integer, so that a pixel is won without a branch.
+    keys = np.full((height + 4 * _WIDEST, width + 4 * _WIDEST), -1, np.int64)
     for run in range(len(runs)):
         for first in range(runs[run, 0], runs[run, 1], _BLOCK):
             stop = min(first + _BLOCK, runs[run, 1])
             _project(xyz_m[first:stop], to_pixels, us, vs, nears_m)
             for i in range(stop - first):
-                u, v, near_m, radius = us[i] - 0.5, vs[i] - 0.5, nears_m[i], radii_m[first + i] / pixel_m
-                if not (
-                    back_m <= near_m <= front_m and -radius <= u < width + radius and -radius <= v < height + radius
-                ):
-                    continue
-                left, right = max(math.ceil(u - radius), 0), min(math.floor(u + radius) + 1, width)
-                for row in range(max(math.ceil(v - radius), 0), min(math.floor(v + radius) + 1, height)):
-                    for column in range(left, right):
-                        square = (column - u) ** 2 + (row - v) ** 2
-                        if (square <= radius * radius) & (near_m - dome_m * square > domes_m[row, column]):
-                            domes_m[row, column] = near_m - dome_m * square
-                            nearness_m[row, column], index[row, column] = near_m, first + i
+                u, v, near_m = us[i] + 2 * _WIDEST, vs[i] + 2 * _WIDEST, nears_m[i]
+                is_framed = (u >= _WIDEST) & (u < width + 3 * _WIDEST) & (v >= _WIDEST) & (v < height + 3 * _WIDEST)
+                if is_framed & (near_m >= back_m) & (near_m <= front_m):
+                    radius, top = radii_m[first + i] / pixel_m, (near_m - back_m) * steps_per_m + (1 << 29)
+                    if radius < 1.5:  # The usual case, unrolled by the compiler.
+                        _splat(keys, u, v, radius, 1, top, dome, first + i)
+                    else:
+                        _splat(keys, u, v, radius, min(int(radius + 0.5), _WIDEST), top, dome, first + i)
+    for row in range(height):
+        for column in range(width):
+            key = keys[row + 2 * _WIDEST, column + 2 * _WIDEST]
+            if key >= 0:
+                point = index[row, column] = key & 0xFFFFFFFF
+                x, y, z = xyz_m[point, 0], xyz_m[point, 1], xyz_m[point, 2]
+                nearness_m[row, column] = to_pixels[2, 0] * x + to_pixels[2, 1] * y + to_pixels[2, 2] * z
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _splat(keys: Ints, u: float, v: float, radius: float, reach: int, top: float, dome: float, point: int) -> None:
+    for down in range(-reach, reach + 1):
+        for across in range(-reach, reach + 1):
+            row, column = int(v) + down, int(u) + across
+            square = (column + 0.5 - u) ** 2 + (row + 0.5 - v) ** 2
+            key = (int(top - dome * square) << 32 | point) | -np.int64(square > radius * radius)
+            keys[np.uint64(row), np.uint64(column)] = max(keys[np.uint64(row), np.uint64(column)], key)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -54,8 +54,7 @@ def fill(xyz_m: Floats, shares: Floats, is_seen: Mask, size_m: float) -> None:
     """
     voxels, is_known = voxelise(xyz_m, size_m), is_seen.copy()
     pending = np.flatnonzero(~np.logical_and.reduceat(is_seen[voxels.order], voxels.starts[:-1]))
-    if len(voxels) > 1:
-        _ = voxels.children, voxels.coarser.neighbours  # Built once, before the threads ask for them.
+    voxels.neighbours_of(pending[:0])  # Builds the coarser levels before the threads ask for them.
 
     def vote(rows: slice) -> None:
         blocks = voxels.neighbours_of(pending[rows])

@@ -14,7 +14,7 @@ DEPTH_OFFSET, DEPTH_LAYERS = 0.3, 112  # The paper's b and D.
 
 @dataclass(frozen=True, slots=True)
 class Maps:
-    """For each pixel, the grain in front and its nearness; -1 and -inf where it is empty. Other maps derive from them."""
+    """For each pixel, the grain in front and its nearness; -1 and -inf where it is empty."""
 
     surface: Surface
     camera: Camera
@@ -34,7 +34,7 @@ class Maps:
     def colour(self) -> Ints:
         """(h, w, 3) uint8, black where empty. A scan without colour is shaded grey by its normals."""
         if self.surface.colour is None:
-            shade = (self.grain >= 0) * (140 + 115 * self.normals() @ np.float32([-0.4, 0.5, 0.76]))
+            shade = (self.grain >= 0) * (140 + 115 * self.normals() @ np.array([-0.4, 0.5, 0.76]))
             return np.repeat(shade.astype(np.uint8)[..., None], 3, axis=2)
         return self._of_grains(self.surface.colour, 0)
 
@@ -46,7 +46,8 @@ class Maps:
 
     def normals(self) -> Floats:
         """(h, w, 3): right, up and towards the viewer, on the side that faces the viewer; 0 where empty."""
-        normals = self._of_grains(self.surface.normals, 0) @ self.camera.axes.T.astype(np.float32)
+        normals = self.surface.normals[self.surface.facet_of_grain[self.grain]] @ self.camera.axes.T.astype(np.float32)
+        normals[self.grain < 0] = 0
         return np.where(normals[..., 2:] < 0, -normals, normals)
 
     def _of_grains(self, values: Array, blank: int) -> Array:

@@ -8,12 +8,11 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.threads import thread_map
-from hbim.geometry.eigen import NORMAL, SPREAD
 from hbim.geometry.groups import rows_by
 from hbim.geometry.lattice import Lattice
 from hbim.geometry.raster import Camera, draw_points, view_axes
 from hbim.geometry.voxels import voxelise
-from hbim.segmentation.mk3dnet.surface import Surface
+from hbim.segmentation.mk3dnet.surface import PATCH_PIXELS, Surface, roughness
 
 PAPER_PIXELS = 512
 # The paper does not list its 24 Euler angles. These go round the scene from above, level and from below.
@@ -68,6 +67,21 @@ def paper_views(surface: Surface, scene: Ints, angles_deg: Iterable[Iterable[flo
     return [View(centred_camera(euler_rotation(*angles), *frame), scene) for angles in angles_deg]
 
 
+def scenes_of(surface: Surface) -> list[Ints]:
+    """The grains of each scene, in order. Scenes are cut along the columns that the points alone suggest."""
+    from hbim.reconstruction.partition import partition
+
+    scenes = (np.sort(scene.rows(surface.xyz_m)) for scene in partition(surface.xyz_m))
+    return [grains for grains in scenes if len(grains)]
+
+
+def plan_views(surface: Surface, preset: str) -> list[View]:
+    """The views of the preset "paper" or "default"."""
+    if preset == "paper":
+        return [view for scene in scenes_of(surface) for view in paper_views(surface, scene)]
+    return covering_views(surface)
+
+
 def covering_views(surface: Surface, size: int = VIEW_PIXELS) -> list[View]:
     """Outside, inside and cut-away views that together show every surface, most of it from two sides or more.
 
@@ -76,17 +90,16 @@ def covering_views(surface: Surface, size: int = VIEW_PIXELS) -> list[View]:
     cell_m = CELL_SHARE * size * surface.pixel_m
     cells = voxelise(surface.patch_xyz_m, cell_m)
     members = [rows for rows in rows_by(cells.of_member) if len(rows) >= _FEWEST_PATCHES]
-    cover = partial(_cover_cell, surface, Lattice(surface.patch_xyz_m, 2 * surface.patches.size_m), size)
+    cover = partial(_cover_cell, surface, Lattice(surface.patch_xyz_m, 2 * PATCH_PIXELS * surface.pixel_m), size)
     return [View(camera) for cameras in thread_map(cover, members) for camera in cameras]
 
 
 def _cover_cell(surface: Surface, patches: Lattice, size: int, own: Ints) -> list[Camera]:
     """Take the candidate that shows most of what is still wanted, again and again."""
-    own_m, planes = surface.patch_xyz_m[own], surface.patch_planes[own]
+    own_m = surface.patch_xyz_m[own]
     centre_m = (own_m.min(axis=0) + own_m.max(axis=0)).astype(np.float64) / 2
     depth_m, probe_m = DEPTH_CELLS * CELL_SHARE * size * surface.pixel_m, _PROBE_PIXELS * surface.pixel_m
     half_m = np.array([size * surface.pixel_m / 2] * 2 + [depth_m])
-    roughness = planes[:, SPREAD][:, 2] / (planes[:, SPREAD][:, 1] + 1e-6)
     cameras, gains = [], []
     for axes in _DIRECTIONS:
         about_m = patches.within(centre_m, axes, -half_m, half_m)[1].astype(np.float32)
@@ -95,15 +108,15 @@ def _cover_cell(surface: Surface, patches: Lattice, size: int, own: Ints) -> lis
         column, row = ((half_m[:2] + seen_m[:, :2] * (1, -1)) // probe_m).astype(np.intp).T
         is_framed = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < probes) & (seen_m[:, 2] > -depth_m)
         pixel = np.where(is_framed, row * probes + column, 0)
-        quality = is_framed * np.maximum(np.abs(planes[:, NORMAL] @ axes[2]), roughness).astype(np.float32)
+        quality = is_framed * surface.clarity(own, axes[2])
         for ahead_m in np.arange(depth_m, seen_m[:, 2].min(), -_CUT_STEP_PIXELS * surface.pixel_m).tolist():
             probe = centred_camera(np.eye(3), np.zeros(3), probe_m, probes, ahead_m, depth_m)
             front_m = draw_points(probe, about_m).nearness_m.ravel()[pixel]
             gains.append(quality * ((seen_m[:, 2] <= ahead_m) & (seen_m[:, 2] > front_m - 1.25 * probe_m)))
             cameras.append(centred_camera(axes, centre_m, surface.pixel_m, size, ahead_m, depth_m))
     # Small things are rough at the scale of a patch, and need more looks than a wall does.
-    wanted, table = 0.5 + 2 * roughness, np.array(gains)
-    least = _WORTH * (size * surface.pixel_m / surface.patches.size_m) ** 2
+    wanted, table = 0.5 + 2 * roughness(surface.patch_planes[own]), np.array(gains)
+    least = _WORTH * (size / PATCH_PIXELS) ** 2
     chosen: list[Camera] = []
     while len(chosen) < _MOST_VIEWS:
         worth = table @ wanted
