@@ -1,5 +1,6 @@
 """hbim export"""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,13 @@ def command(
     ] = None,
     interval: Annotated[float | None, typer.Option(metavar="METRES", help="Between contours. Default: 1.")] = None,
     wgs84: Wgs84 = False,
+    crs: Annotated[str | None, typer.Option(metavar="CODE", help="Tiles: the survey's CRS, as in EPSG:27700.")] = None,
+    geoid: Annotated[
+        str | None, typer.Option(metavar="METRES|FILE", help="Tiles: the geoid's height at the site, or a grid file.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="LAT,LON[,HEIGHT[,BEARING]]", help="Tiles: where a local grid's model stands.")
+    ] = None,
 ) -> None:
     """Write a run's site in another format, without fitting again.
 
@@ -45,6 +53,9 @@ def command(
     .png                    scaled elevations in the scan's colour
     .csv                    the element schedule
     .html                   the report
+    .glb                    the model in the scan's colours
+    .3d.html                the same as a page to share
+    tileset.json            3D Tiles of the model and the points
     .json                   the site file
     .ttl .jsonld .graphml   the graph (also .nt, .rdf, .owl)
     .geojson .city.json     a settlement's layers, and its CityJSON
@@ -60,14 +71,21 @@ def command(
         building=building,
         storey=storey,
         height=height,
-        line=None if line is None else [_number("--line", word) for word in line.replace(",", " ").split()],
+        line=_numbers("--line", line),
         scale=None if scale is None else _number("--scale", scale.removeprefix("1:")),
         pixel_m=pixel,
         layer=layer,
         interval_m=interval,
         wgs84=wgs84,
+        crs=crs,
+        geoid=float(geoid) if geoid and re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)\s*", geoid) else geoid,
+        at=_numbers("--at", at),
     )
     typer.echo(written)
+
+
+def _numbers(option: str, text: str | None) -> list[float] | None:
+    return None if text is None else [_number(option, word) for word in text.replace(",", " ").split()]
 
 
 def _number(option: str, text: str) -> float:

@@ -1,6 +1,7 @@
 """A run's labelled points in its site's frame, read a chunk at a time."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import laspy
@@ -13,6 +14,7 @@ from hbim.core.arrays import Array, Floats
 from hbim.core.cloud import Cloud, Frame
 from hbim.core.files import require_file
 from hbim.core.site import Site
+from hbim.geometry.density import sample_rows
 
 LABELLED = "labelled.laz"
 _LABELS = [("element_id", "<u4"), ("confidence", "<f4"), ("class_id", "<u2"), ("concept_id", "<u2")]
@@ -43,6 +45,16 @@ def point_chunks(path: Path, site: Site, most_points: int | None = None) -> Iter
                 yield convert(reader.read_points(size), start)
     except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
         raise damaged(path, error) from error
+
+
+def thinned(chunk: Array, site: Site, most_points: int) -> Array:
+    """A chunk's share of about `most_points` of the site's, the same ones every time."""
+    return sample_rows(chunk, math.ceil(len(chunk) * most_points / max(sum(site.points.values()), 1)))
+
+
+def concatenated(chunks: Iterable[Array]) -> Array:
+    """Chunks end to end. As plain bytes they are copied several times faster."""
+    return np.concatenate([chunk.view(f"V{POINT.itemsize}") for chunk in chunks]).view(POINT)
 
 
 def cloud_of(points: Array, frame: Frame) -> Cloud:

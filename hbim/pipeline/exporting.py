@@ -1,14 +1,15 @@
 """A finished run in another format, without fitting again."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbim.core.arrays import Ints
+from hbim.core.arrays import Array, Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
@@ -35,7 +36,8 @@ _OPTIONS: dict[str, set[str]] = {
     ".tif": {"--pixel"},
     ".tiff": {"--pixel"},
     ".png": _DRAWING | {"--pixel"},
-} | {suffix: set() for suffix in (".csv", ".html", ".json", ".city.json", ".cityjson", *rdf.SUFFIXES)}
+    "tileset.json": {"--crs", "--geoid", "--at"},
+} | {each: set() for each in (".csv", ".html", ".3d.html", ".glb", ".json", ".city.json", ".cityjson", *rdf.SUFFIXES)}
 
 
 def export(
@@ -55,12 +57,19 @@ def export(
     layer: str | None = None,
     interval_m: float | None = None,
     wgs84: bool = False,
+    crs: str | None = None,
+    geoid: float | PathLike | None = None,
+    at: Sequence[float] | None = None,
 ) -> Path:
     """Write the site of a run's folder in the format of the output's suffix, and return the output's path.
 
     `.ifc` is IFC4 unless `schema` is IFC2X3 or IFC4X3. `.svg` and `.dxf` are drawings of the model and `.png` is
     elevations of the scan, at 1:`scale` (100). `.csv` is the element schedule, `.html` the report, `.json` the site
     and `.ttl` the graph. `taxonomy` gives the elements their classes in another taxonomy.
+
+    `.glb` is the model in the scan's colours, and `.3d.html` a page that shows it. A name that ends in `tileset.json`
+    is 3D Tiles, placed by the scan's CRS or by `crs`, with `geoid` as metres or a grid file; or else placed `at` a
+    latitude, longitude and perhaps a height and a bearing.
 
     A settlement also has `.geojson` of a `layer` (by default the one in the file's name), `.city.json`, its terrain as
     `.tif`, and `.dxf` of the layer `contours`, which are `interval_m` (1) apart.
@@ -83,6 +92,9 @@ def export(
         "--layer": layer,
         "--interval": interval_m,
         "--wgs84": wgs84 or None,
+        "--crs": crs,
+        "--geoid": geoid,
+        "--at": at,
     }
     _check_options(output, {name for name, value in options.items() if value is not None})
     for name, size in {"--scale": scale, "--pixel": pixel_m, "--interval": interval_m}.items():
@@ -114,6 +126,10 @@ def export(
             write_schedule(site, output)
         elif suffix == ".json":
             write_site(site, output)
+        elif suffix in (".glb", ".3d.html"):
+            _write_model(site, source.parent, output)
+        elif suffix == "tileset.json":
+            _write_tiles(site, _chunks(site, original, source.parent), output, crs, geoid, at)
         elif suffix == ".html":
             _write_report(site, original, source.parent, output)
         elif suffix in rdf.SUFFIXES:
@@ -126,7 +142,8 @@ def export(
 
 
 def _suffix(output: Path) -> str:
-    return ".city.json" if output.name.lower().endswith(".city.json") else output.suffix.lower()
+    long = (each for each in (".city.json", ".3d.html", "tileset.json") if output.name.lower().endswith(each))
+    return next(long, output.suffix.lower())
 
 
 def _is_contours(output: Path, layer: str | None, interval_m: float | None) -> bool:
@@ -198,6 +215,50 @@ def _write_report(site: Site, original: Site, folder: Path, output: Path) -> Non
         class_ids = map_ids(class_ids, was, now, warn=False)
     elements: Ints | None = scan.field("element_id").astype(np.int64) - 1 if scan.has_field("element_id") else None
     write_report(site, output, cloud, class_ids, elements)
+
+
+def _write_model(site: Site, folder: Path, output: Path) -> None:
+    from hbim.export.points import point_chunks, thinned
+    from hbim.export.scene import scene_of
+    from hbim.export.twin import glb, page, skins
+
+    samples = []
+    if skins.has_colour(site) and (folder / LABELLED).exists():
+        samples = [thinned(chunk, site, skins.BAKED_POINTS) for chunk in point_chunks(folder / LABELLED, site)]
+    elif skins.has_colour(site):
+        logging.getLogger(__name__).warning("%s is missing, so each element has one colour.", folder / LABELLED)
+    write = glb.write_glb if _suffix(output) == ".glb" else page.write_page
+    write(site, skins.skins_of(scene_of(site), samples), output)
+
+
+def _write_tiles(
+    site: Site,
+    chunks: Iterator[Array],
+    output: Path,
+    crs: str | None,
+    geoid: float | PathLike | None,
+    at: Sequence[float] | None,
+) -> None:
+    from hbim.export.scene import scene_of
+    from hbim.export.twin import globe, skins, tiles
+
+    if at is not None and (crs is not None or geoid is not None):
+        raise HbimError("--at places the model by itself, and --crs and --geoid by its coordinates. Choose one way.")
+    scene = scene_of(site)
+    skins.require_elements(scene)
+    place = globe.place_in(site.frame, crs, geoid) if at is None else globe.place_at(at, scene.mesh.vertices_m)
+    tiles.write_tileset(scene, chunks, place, output)
+
+
+def _chunks(site: Site, original: Site, folder: Path) -> Iterator[Array]:
+    """The run's points, with their classes in the site's taxonomy."""
+    from hbim.export.points import point_chunks
+
+    was, now = Taxonomy.from_data(original.taxonomy), Taxonomy.from_data(site.taxonomy)
+    for chunk in point_chunks(folder / LABELLED, original):
+        if site is not original:
+            chunk["class_id"] = map_ids(chunk["class_id"], was, now, warn=False)
+        yield chunk
 
 
 def _labelled(site: Site, folder: Path) -> tuple["Scan", Cloud]:

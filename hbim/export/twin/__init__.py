@@ -1,0 +1,1 @@
+"""The digital twin: a GLB, 3D Tiles and a page to share, in the scan's colours."""

@@ -1,0 +1,30 @@
+"""What the twin says about each element and about the site."""
+
+from hbim.core.site import Site, Value
+from hbim.export.crs import describe_crs
+from hbim.export.places import facts_of
+from hbim.export.schedule import schedule_rows
+
+Record = dict[str, Value]
+
+
+def element_records(site: Site) -> list[Record]:
+    """The schedule's rows without their blanks, and in a settlement the facts of each lane and building."""
+    facts = facts_of(site)
+    building_of = {storey.global_id: each.global_id for each in site.buildings for storey in each.storeys}
+    records = []
+    for element, row in zip(site.elements, schedule_rows(site)):
+        for prefix, place in (("path", element.global_id), ("building", building_of.get(element.storey or "", ""))):
+            row |= {f"{prefix} {key}": value for key, value in facts.get(place, {}).items()}
+        given = {key: value for key, value in row.items() if value is not None and value != ""}
+        records.append({key: round(value, 4) if isinstance(value, float) else value for key, value in given.items()})
+    return records
+
+
+def site_record(site: Site) -> Record:
+    """`origin_x`, `origin_y` and `origin_z` are the survey's coordinates of the model's origin."""
+    frame, made = site.frame, site.provenance
+    units_m = frame.plan_unit_m, frame.plan_unit_m, frame.height_unit_m
+    origin = {f"origin_{axis}": value_m / unit_m for axis, value_m, unit_m in zip("xyz", frame.origin_m, units_m)}
+    words = {"global_id": site.global_id, "name": site.name, "crs": describe_crs(frame).code, "created": made.created}
+    return {**words, **origin, "plan_unit_m": frame.plan_unit_m, "height_unit_m": frame.height_unit_m}
