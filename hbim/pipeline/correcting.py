@@ -9,7 +9,7 @@ import os
 import time
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import staged_file
+from hbim.core.spill import blocks
 from hbim.taxonomy import Taxonomy, map_class
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Correction:
 class Ledger:
     """A run's corrections by name, oldest first: the later of two stands. Each is a file, written whole or not at all.
 
-    >>> labels, notes = Ledger(Path("church")).overrule(labels, cloud)
+    >>> notes = Ledger(Path("church")).overrule(labels, cloud)
     """
 
     def __init__(self, run_folder: Path) -> None:
@@ -117,29 +118,26 @@ class Ledger:
         self.corrections = self.corrections | {undone[0].stem: correction}
         return correction
 
-    def overrule(self, labels: "Labels", cloud: Cloud) -> tuple["Labels", list[str]]:
-        """The labels with the corrections laid over them at a confidence of 1, and notes for the run's reader."""
-        if not self.corrections:
-            return labels, []
-        class_ids, concept_ids, confidence = (
-            labels.class_ids.copy(),
-            labels.concept_ids.copy(),
-            labels.confidence.copy(),
-        )
-        is_corrected, lost = np.zeros(len(cloud), bool), 0
-        for correction in self.corrections.values():
-            rows = correction.rows_in(cloud)
-            class_ids[rows], concept_ids[rows] = correction.label_in(labels.taxonomy)
-            confidence[rows], is_corrected[rows] = 1, True
-            lost += len(rows) == 0
-        if lost:
+    def overrule(self, labels: "Labels", cloud: Cloud) -> list[str]:
+        """Write the corrections into the labels, at a confidence of 1, and return notes for the run's reader."""
+        unmatched, count = set(self.corrections), 0
+        for block in blocks(len(cloud)) if self.corrections else ():
+            part, is_corrected = cloud.take(block), np.zeros(block.stop - block.start, bool)
+            for name, correction in self.corrections.items():
+                if len(rows := correction.rows_in(part)):
+                    labels.class_ids[block][rows], labels.concept_ids[block][rows] = correction.label_in(
+                        labels.taxonomy
+                    )
+                    labels.confidence[block][rows], is_corrected[rows] = 1, True
+                    unmatched.discard(name)
+            count += np.count_nonzero(is_corrected)
+        if unmatched:
             logging.getLogger(__name__).warning(
                 "%d of the %d corrections in %s match no point of this scan. They are kept, and apply again to the "
                 "scan that they were made on, read with the same units and up axis.",
-                *(lost, len(self.corrections), self.folder),
+                *(len(unmatched), len(self.corrections), self.folder),
             )
-        notes = [f"Points whose class was corrected in the viewer: {is_corrected.sum():,}."] * bool(is_corrected.any())
-        return replace(labels, class_ids=class_ids, concept_ids=concept_ids, confidence=confidence), notes
+        return [f"Points whose class was corrected in the viewer: {count:,}."] if count else []
 
     def _files(self, suffix: str) -> list[Path]:
         found = (path for path in self.folder.glob(f"*{suffix}") if path.stem.isdecimal())

@@ -13,6 +13,7 @@ from hbim.export.site_file import read_site
 from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.recipes import Recipe, read_recipe
 from hbim.pipeline.running import Run, run
+from hbim.pipeline.training import _inherited
 from hbim.segmentation.corrections import Corrections
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.learning import Settings, learn
@@ -92,5 +93,5 @@ def _retrained(ledger: Ledger, recipe: Recipe, target: Taxonomy) -> Path:
 
 def _pinned(base: Model, taxonomy: Taxonomy) -> Corrections | None:
     """The points that the user labelled for the base model keep their classes."""
-    given = base.corrections
-    return given and Corrections(given.keys, map_ids(given.class_ids, base.taxonomy, taxonomy, warn=False))
+    keys, class_ids = _inherited(base, taxonomy)
+    return Corrections(keys, class_ids) if len(keys) else None

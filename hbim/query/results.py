@@ -33,8 +33,15 @@ class Result:
 
     def global_ids(self) -> set[str]:
         """Whatever in the answer may identify an element: an `id:` IRI, or a literal of a GlobalId's length."""
-        values = {term.value for row in self.rows for term in row if isinstance(term, NamedNode | Literal)}
-        return {key for value in values if len(key := unquote(value.removeprefix(PREFIXES["id"]))) == 22}
+        return {word for row in self.words() for word in row if len(word) == 22}
+
+    def words(self) -> list[list[str]]:
+        """Each row's literals and IRIs as text, with an `id:` IRI as the GlobalId that it holds."""
+        return [[_word(term) for term in row if isinstance(term, NamedNode | Literal)] for row in self.rows]
+
+    def cells(self, row: tuple[Term, ...]) -> list[str]:
+        """A row as a table shows it."""
+        return [self._short(term) for term in row]
 
     def as_text(self, form: str = "table") -> str:
         """`json` is the W3C results format, and `csv` is safe to open in a spreadsheet."""
@@ -49,7 +56,7 @@ class Result:
             return (serialize(triples, format=RdfFormat.TURTLE, prefixes=dict(self.prefixes)) or b"").decode()
         if form == "csv":
             return table_text([self.variables, *(map(_text, row) for row in self.rows)])
-        return aligned_text([self.variables, *([self._short(term) for term in row] for row in self.rows)])
+        return aligned_text([self.variables, *map(self.cells, self.rows)])
 
     def _short(self, term: Term) -> str:
         if isinstance(term, NamedNode):
@@ -68,6 +75,10 @@ class Result:
 
 def _text(term: Term) -> str:
     return "" if term is None else term.value if isinstance(term, NamedNode | Literal) else str(term)
+
+
+def _word(term: Term) -> str:
+    return term.value if isinstance(term, Literal) else unquote(term.value.removeprefix(PREFIXES["id"]))
 
 
 def _python_value(term: Term) -> Any:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,8 +19,8 @@ from hbim.taxonomy.ontology import DATA, uniclass_titles
 from hbim.taxonomy.turtle import PREFIXES, class_terms
 
 
-def run_query(store: Store, sparql: str) -> Result:
-    """Answer a query that `check_syntax` has passed."""
+def run_query(store: Store, sparql: str, most_rows: int | None = None) -> Result:
+    """Answer a query that `check_syntax` has passed. An answer of more than `most_rows` is refused."""
     schemes = store.quads_for_pattern(None, NamedNode(PREFIXES["hbim"] + "taxonomy"), None)
     own = next((f"{quad.object.value}#" for quad in schemes), "urn:hbim:taxonomy:heritage#")  # type: ignore[union-attr]
     prefixes = PREFIXES | {"my": own}
@@ -30,10 +31,12 @@ def run_query(store: Store, sparql: str) -> Result:
         )
         if isinstance(answer, QueryBoolean):
             return Result(prefixes, boolean=bool(answer))
+        rows = [tuple(row) for row in islice(answer, most_rows and most_rows + 1)]
+        if most_rows and len(rows) > most_rows:
+            raise HbimError(f"The answer has more than {most_rows:,} rows. Narrow the query, or give it a LIMIT.")
         if isinstance(answer, QueryTriples):
-            triples = list(dict.fromkeys(tuple(triple) for triple in answer))
-            return Result(prefixes, ("subject", "predicate", "object"), triples, is_graph=True)
-        return Result(prefixes, tuple(each.value for each in answer.variables), [tuple(row) for row in answer])
+            return Result(prefixes, ("subject", "predicate", "object"), list(dict.fromkeys(rows)), is_graph=True)
+        return Result(prefixes, tuple(each.value for each in answer.variables), rows)
     except (SyntaxError, RuntimeError, ValueError) as error:
         raise HbimError(f"The query cannot be run: {error}.") from error
 

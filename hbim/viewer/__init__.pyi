@@ -1,0 +1,2 @@
+from .viewing import Viewer as Viewer
+from .viewing import view as view

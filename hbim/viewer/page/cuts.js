@@ -1,0 +1,39 @@
+// The storey filter and the section, as planes (a, b, c, d) that keep ax + by + cz + d <= 0.
+
+import { camera, cornersOf, dot } from "./camera.js";
+import { $, make } from "./dom.js";
+import { announce, bind, on, set, site, view } from "./state.js";
+
+function sectionNormal() {
+  const turn = (site.bearing * Math.PI) / 180;
+  return { level: [0, 0, 1], along: [Math.cos(turn), -Math.sin(turn), 0], across: [Math.sin(turn), Math.cos(turn), 0] }[view.section];
+}
+
+export function planes() {
+  const storey = site.storeys[view.storey]?.planes ?? [];
+  const normal = sectionNormal();
+  if (!normal) return storey;
+  const reaches = cornersOf(site.box).map((corner) => dot(corner, normal));
+  const at = Math.min(...reaches) * (1 - view.cut) + Math.max(...reaches) * view.cut;
+  return [...storey, [...normal, -at].map((value) => (view.isFlipped ? -value : value))];
+}
+
+export function startCuts() {
+  const buildings = [...new Set(site.storeys.map((storey) => storey.building))];
+  const groups = new Map(buildings.map((label) => [label, make("optgroup", { label })]));
+  site.storeys.forEach((storey, value) => groups.get(storey.building).append(make("option", { value }, storey.name)));
+  $("#storey").append(...groups.values());
+  ["storey", "section", "cut"].forEach(bind);
+  $("#flip").onclick = () => set({ isFlipped: !view.isFlipped });
+  $("#cutting").hidden = !view.section;
+  on("section", () => {
+    $("#cutting").hidden = !view.section;
+    // The side that faces the camera is the one to take away.
+    view.isFlipped = Boolean(view.section) && dot(sectionNormal(), camera.axes[2]) > 0 && view.section !== "level";
+  });
+  on("cut", () => announce("move"));
+  on("storey", () => {
+    const box = site.storeys[view.storey]?.box;
+    if (box) camera.frame(cornersOf(box), { pitch: Math.min(camera.pitch, -0.8) });
+  });
+}
