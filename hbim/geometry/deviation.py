@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
-from scipy.spatial import cKDTree
 
 from hbim.core.arrays import Floats
 from hbim.core.shapes import Mesh
@@ -38,5 +38,32 @@ def coverage(mesh: Mesh, xyz_m: Floats, reach_m: float) -> float:
     """The share of the mesh's surface that is within `reach_m` of a point."""
     if len(mesh.faces) == 0 or len(xyz_m) == 0:
         return 0.0
-    tree = cKDTree(xyz_m, leafsize=64, balanced_tree=False, compact_nodes=False)
-    return float(np.isfinite(tree.query(spots_on(mesh), distance_upper_bound=reach_m)[0]).mean())
+    return _covered(spots_on(mesh), np.ascontiguousarray(xyz_m, np.float64), reach_m + 0.0) / _SPOTS
+
+
+@numba.njit(cache=True, nogil=True)
+def _covered(spots_m: Floats, xyz_m: Floats, reach_m: float) -> int:
+    """The spots are few, so they are binned along a skew line, which no wall is square to, and the points pass by."""
+    along_m = 0.64 * spots_m[:, 0] + 0.48 * spots_m[:, 1] + 0.6 * spots_m[:, 2]
+    low_m, bins = along_m.min(), len(spots_m)
+    bin_m = max((along_m.max() - low_m) / (bins - 1), reach_m, 1e-9)
+    first, following = np.full(bins + 1, -1), np.empty(bins, np.int64)
+    for spot in range(bins):
+        own = int((along_m[spot] - low_m) / bin_m)
+        following[spot], first[own] = first[own], spot
+    count = 0
+    for x, y, z in xyz_m:
+        own = int((0.64 * x + 0.48 * y + 0.6 * z - low_m) / bin_m)
+        for near in range(max(own - 1, 0), min(own + 2, bins)):
+            before, spot = -1, first[near]
+            while spot >= 0:
+                if (spots_m[spot, 0] - x) ** 2 + (spots_m[spot, 1] - y) ** 2 + (
+                    spots_m[spot, 2] - z
+                ) ** 2 >= reach_m**2:
+                    before = spot
+                elif before < 0:
+                    first[near], count = following[spot], count + 1
+                else:
+                    following[before], count = following[spot], count + 1
+                spot = following[spot]
+    return count

@@ -34,6 +34,8 @@ def _valid(geometry: shapely.Geometry) -> shapely.Geometry:
 
 def polygons_in(geometry: shapely.Geometry, least_m2: float = 0.0) -> list[shapely.Polygon]:
     """The polygons of any geometry that are larger than `least_m2`."""
+    if isinstance(geometry, shapely.Polygon):
+        return [geometry] if geometry.area > least_m2 else []
     parts = shapely.get_parts(shapely.get_parts(geometry))
     return list(parts[shapely.area(parts) > least_m2])
 
@@ -50,7 +52,7 @@ def without_slivers(geometry: shapely.Geometry, width_m: float, least_m2: float 
     solid = shapely.simplify(solid, _SHORTEST_EDGE_M / 2)
     polygons = []
     for polygon in polygons_in(solid, least_m2):
-        shell, *holes = (_spaced(ring) for ring in _rings_m(polygon))
+        shell, *holes = (_spaced(ring) for ring in open_rings_m(polygon))
         if len(shell) >= 3:
             polygons.append(shapely.Polygon(shell, [hole for hole in holes if len(hole) >= 3]))
     return [polygon for polygon in polygons if polygon.is_valid]
@@ -58,7 +60,7 @@ def without_slivers(geometry: shapely.Geometry, width_m: float, least_m2: float 
 
 def extruded(polygon: shapely.Polygon, placement: Placement, depth_m: float) -> Extrusion:
     """The polygon as the profile of an extrusion."""
-    outline_m, *holes_m = _rings_m(shapely.orient_polygons(polygon))
+    outline_m, *holes_m = open_rings_m(shapely.orient_polygons(polygon))
     return Extrusion(placement, outline_m, float(depth_m), tuple(holes_m))
 
 
@@ -67,7 +69,10 @@ def rectangle_m(low_m: Floats, high_m: Floats) -> Floats:
     return np.array([low_m[:2], (high_m[0], low_m[1]), high_m[:2], (low_m[0], high_m[1])], float)
 
 
-def _rings_m(polygon: shapely.Polygon) -> list[Floats]:
+def open_rings_m(polygon: shapely.Polygon) -> list[Floats]:
+    """The outer ring and then the holes, without their repeated last points."""
+    if not shapely.get_num_interior_rings(polygon):
+        return [shapely.get_coordinates(polygon)[:-1]]
     return [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(polygon)]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import contourpy
+import numba
 import numpy as np
 from scipy import ndimage
 
@@ -102,7 +103,7 @@ def grown(mask: Mask, cells: int = 1) -> Mask:
         done = 0
         while done < cells:
             shift = min(done + 1, cells - done)
-            before = view.copy()
+            before = view.copy(order="K")
             view[shift:] |= before[:-shift]
             view[:-shift] |= before[shift:]
             done += shift
@@ -129,5 +130,20 @@ def without_holes(mask: Mask) -> Mask:
 
 def from_nearest(values: Array, is_known: Mask) -> Array:
     """Each cell's value or, where that is not known, the value of the nearest known cell."""
-    u, v = ndimage.distance_transform_cdt(~is_known, "taxicab", return_distances=False, return_indices=True)
-    return values[u, v]
+    return values.ravel()[_nearest_cells(np.ascontiguousarray(is_known))]
+
+
+@numba.njit(cache=True, nogil=True)
+def _nearest_cells(is_known: Mask) -> Ints:
+    """Flat indices, by steps along rows and columns: one sweep forwards and one back."""
+    height, width = is_known.shape
+    nearest = np.arange(height * width).astype(np.int32)
+    steps = np.where(is_known, np.int32(0), np.int32(1 << 30)).ravel()
+    for way in (1, -1):
+        for u in range(height):
+            for v in range(width):
+                cell = u * width + v if way > 0 else (height - u) * width - 1 - v
+                for other, is_inside in ((cell - way * width, u > 0), (cell - way, v > 0)):
+                    if is_inside and steps[other] + 1 < steps[cell]:
+                        steps[cell], nearest[cell] = steps[other] + 1, nearest[other]
+    return nearest.reshape(height, width)

@@ -1,11 +1,13 @@
 """The one place where shapes become meshes."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 from manifold3d import Manifold, Mesh64, OpType, triangulate
 
-from hbim.core.arrays import Floats
+from hbim.core.arrays import Floats, Ints
 from hbim.core.shapes import Cylinder, Extrusion, Mesh, Placement, Shape
 
 CYLINDER_SIDES = 24
@@ -32,7 +34,7 @@ def joined(meshes: Sequence[Mesh]) -> Mesh:
     """Several meshes in one pair of arrays."""
     if not meshes:
         return Mesh(np.empty((0, 3)), np.empty((0, 3), np.int64))
-    starts = np.cumsum([0] + [len(mesh.vertices_m) for mesh in meshes])
+    starts = accumulate((len(mesh.vertices_m) for mesh in meshes), initial=np.int64(0))
     faces = [mesh.faces + start for mesh, start in zip(meshes, starts)]
     return Mesh(np.concatenate([mesh.vertices_m for mesh in meshes]), np.concatenate(faces))
 
@@ -56,7 +58,8 @@ def to_local(placement: Placement, site_m: Floats) -> Floats:
 def triangle_areas_m2(mesh: Mesh) -> Floats:
     """The area of each triangle."""
     a, b, c = mesh.vertices_m[mesh.faces.T]
-    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+    (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
+    return np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2
 
 
 def volume_m3(mesh: Mesh) -> float:
@@ -93,25 +96,39 @@ def _mesh(shape: Shape) -> Mesh:
         angles = np.linspace(0, 2 * np.pi, CYLINDER_SIDES, endpoint=False)
         circle_m = shape.radius_m * np.column_stack([np.cos(angles), np.sin(angles)])
         shape = Extrusion(shape.placement, circle_m, shape.depth_m)
-    rings = [np.array(ring, np.float64) for ring in (shape.outline_m, *shape.holes_m)]
+    rings = tuple(np.asarray(ring, np.float64).tobytes() for ring in (shape.outline_m, *shape.holes_m))
+    return _prism(shape.placement, rings, float(shape.depth_m), tuple(shape.clips))
+
+
+@lru_cache(8192)  # A run meshes each shape to measure it and again to draw it. Callers copy what they get.
+def _prism(placement: Placement, packed: tuple[bytes, ...], depth_m: float, clips: tuple[Placement, ...]) -> Mesh:
+    rings = [np.frombuffer(ring).reshape(-1, 2).copy() for ring in packed]
     # The outline must run anticlockwise and the holes clockwise.
     rings = [ring if (ring_area_m2(ring) > 0) == (k == 0) else ring[::-1].copy() for k, ring in enumerate(rings)]
     profile_m = np.concatenate(rings)
     count = len(profile_m)
     cap = np.array(triangulate(rings), np.int64).reshape(-1, 3)
-    here, ends = np.arange(count), np.cumsum([len(ring) for ring in rings])
-    ahead = here + 1
-    ahead[ends - 1] = np.r_[0, ends[:-1]]
-    sides = np.column_stack([here, ahead, ahead + count, here, ahead + count, here + count]).reshape(-1, 3)
-    local_m = np.column_stack([np.tile(profile_m, (2, 1)), np.repeat([0.0, shape.depth_m], count)])
-    mesh = Mesh(to_site(shape.placement, local_m), np.concatenate([cap[:, ::-1], cap + count, sides]))
-    if not shape.clips:
+    sides = _sides(tuple(map(len, rings)))
+    local_m = np.zeros((2 * count, 3))
+    local_m[:count, :2], local_m[count:, :2], local_m[count:, 2] = profile_m, profile_m, depth_m
+    mesh = Mesh(to_site(placement, local_m), np.concatenate([cap[:, ::-1], cap + count, sides]))
+    if not clips:
         return mesh
     solid = to_manifold(mesh)
-    for clip in shape.clips:
+    for clip in clips:
         inwards = -np.array(clip.z_axis)
         solid = solid.trim_by_plane(tuple(inwards), float(inwards @ clip.origin_m))
     return from_manifold(solid)
+
+
+@lru_cache(1024)
+def _sides(lengths: tuple[int, ...]) -> Ints:
+    """The triangles between two copies of rings of these lengths."""
+    count, ends = sum(lengths), np.cumsum(lengths)
+    here = np.arange(count)
+    ahead = here + 1
+    ahead[ends - 1] = ends - lengths
+    return np.column_stack([here, ahead, ahead + count, here, ahead + count, here + count]).reshape(-1, 3)
 
 
 def _boxes_meet(a: Mesh, b: Mesh) -> bool:

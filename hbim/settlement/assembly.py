@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import shapely
@@ -11,10 +10,10 @@ from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
-from hbim.core.processes import in_processes
 from hbim.core.progress import step
 from hbim.core.shapes import Mesh
 from hbim.core.site import Building, Element, Section, Settlement, Site
+from hbim.core.threads import side_by_side
 from hbim.geometry.density import strays
 from hbim.geometry.groups import commonest
 from hbim.reconstruction import Brief, Reconstruction, reconstruct
@@ -76,21 +75,19 @@ def model_settlement(
             confidence=None if confidence is None else confidence[rows], brief=brief,
         )  # fmt: skip
 
-    def model_house(house: House, guid: str, code: str) -> tuple[Building, list[_Part]]:
-        building, pieces = shell_of(plan, house, guid, code)
-        return building, [
-            (element_of(each, labels.class_of(whole or each.key), plan, confidence), each.points) for each in pieces
-        ]
+    def model_houses() -> list[tuple[Building, list[_Part]]]:
+        shells = []
+        for number, house in enumerate(houses, 1):
+            guid = ids.at("building", house.footprint.centroid.coords[0])
+            building, pieces = shell_of(plan, house, guid, f"B{number:03}")
+            elements = [element_of(each, labels.class_of(whole or each.key), plan, confidence) for each in pieces]
+            shells.append((building, [(element, each.points) for element, each in zip(elements, pieces)]))
+        return shells
 
     with step("Modelling the buildings, lanes and land"):
         ways = find_ways(plan, houses)
-        (things, found), (terrain, sections, land), *shells = in_processes(
-            model_things,
-            partial(_model_ground, plan, ways, scape.building > 0, labels, ids),
-            *(
-                partial(model_house, house, ids.at("building", house.footprint.centroid.coords[0]), f"B{number:03}")
-                for number, house in enumerate(houses, 1)
-            ),
+        shells, (things, found), (terrain, sections, land) = side_by_side(
+            model_houses, model_things, lambda: _model_ground(plan, ways, scape.building > 0, labels, ids)
         )
     walls_and_roofs = [part for _, parts in shells for part in parts]
     parts = [part for part in (*walls_and_roofs, *land) if brief.wants(part[0].class_id, taxonomy)]

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.geometry.clusters import components
+from hbim.geometry.outlines import open_rings_m
 from hbim.geometry.rasters import Raster
 from hbim.settlement.footprints import largest
 
@@ -81,7 +82,8 @@ def window_about(raster: Raster, shape: shapely.Geometry, margin: int = 3) -> tu
 def cells_in(raster: Raster, shape: shapely.Geometry) -> Mask:
     """The cells whose centres lie in a shape."""
     shapely.prepare(shape)
-    return shapely.contains_xy(shape, *raster.centres_m(np.ones(raster.shape, bool)).T).reshape(raster.shape)
+    x_m, y_m = (low_m + (np.arange(count) + 0.5) * raster.cell_m for low_m, count in zip(raster.low_m, raster.shape))
+    return shapely.contains_xy(shape, x_m[:, None], y_m)
 
 
 def cells_in_hull(mask: Mask) -> Mask:
@@ -94,15 +96,17 @@ def cells_in_hull(mask: Mask) -> Mask:
 
 
 def _part(raster: Raster, low: Array | list[int], high: Array | list[int]) -> tuple[Raster, Window]:
-    u, v = start = np.clip(low, 0, np.subtract(raster.shape, 1)).astype(int)
-    end_u, end_v = np.clip(high, start + 1, raster.shape).astype(int)
-    part = Raster(raster.low_m + start * raster.cell_m, raster.cell_m, (int(end_u - u), int(end_v - v)))
+    u, v = (min(max(int(start), 0), size - 1) for start, size in zip(low, raster.shape))
+    end_u, end_v = (min(max(int(end), start + 1), size) for start, end, size in zip((u, v), high, raster.shape))
+    part = Raster(raster.low_m + np.array([u, v]) * raster.cell_m, raster.cell_m, (end_u - u, end_v - v))
     return part, (slice(u, end_u), slice(v, end_v))
 
 
 def rings_of(polygon: shapely.Polygon) -> tuple[Floats, ...]:
     """The outer ring anticlockwise and then the holes, to the millimetre, without their repeated last points."""
-    if not shapely.transform(polygon, lambda xy_m: xy_m.round(3)).is_valid:  # Rounding has closed a hairline.
-        polygon = largest(shapely.set_precision(shapely.make_valid(polygon), 1e-3))
-    rings = shapely.get_rings(shapely.orient_polygons(polygon))
-    return tuple(shapely.get_coordinates(ring)[:-1].round(3) for ring in rings)
+    if (
+        shapely.minimum_clearance(polygon) < 0.003
+        and not shapely.transform(polygon, lambda xy_m: xy_m.round(3)).is_valid
+    ):
+        polygon = largest(shapely.set_precision(shapely.make_valid(polygon), 1e-3))  # Rounding has closed a hairline.
+    return tuple(ring_m.round(3) for ring_m in open_rings_m(shapely.orient_polygons(polygon)))

@@ -8,12 +8,11 @@ import shapely
 from scipy import ndimage
 
 from hbim.core.arrays import Floats, Ints, Mask
-from hbim.core.processes import process_map
 from hbim.core.site import Value
 from hbim.geometry.groups import median, quantile, rows_by, spread
-from hbim.geometry.outlines import offset, polygons_in, without_slivers
+from hbim.geometry.outlines import offset, polygons_in
 from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
-from hbim.settlement.footprints import largest, main_bearing, morphology, regular_outline
+from hbim.settlement.footprints import largest, main_bearing, morphology, regular_outline, sturdy
 from hbim.settlement.grids import Window, cells_in, window_about, windows
 from hbim.settlement.plan import Plan
 from hbim.settlement.roles import Role
@@ -32,6 +31,7 @@ class Volume:
 
     outline: shapely.Polygon
     roof: Roof
+    facets: list[shapely.Geometry]
     eaves_m: float
     top_m: float
     taper: float = 1.0
@@ -71,11 +71,13 @@ def find_houses(plan: Plan, scape: Roofscape, is_doubted: Mask, given: Sequence[
             return None
         block = offset(shapely.union_all(tree.geometries[tree.query(outline, "dwithin", 2 * _JOINT_M)]), _JOINT_M)
         own = built[points[row]]
-        rim_m = 0.0 if is_given else plan.cell_m / 2  # The outermost cells are only partly roofed.
-        footprint, outline = (
-            outline if is_given else _tidy(outline.intersection(offset(block, -_JOINT_M - inset_m)))
-            for inset_m in (max(_eaves_m(plan, own, block), rim_m), rim_m)
-        )
+        rim_m = plan.cell_m / 2  # The outermost cells are only partly roofed.
+        footprint = outline
+        if not is_given:
+            eaves_m, whole = _eaves_m(plan, own, block), outline
+            footprint = outline = _tidy(whole.intersection(offset(block, -_JOINT_M - rim_m)))
+            if eaves_m > rim_m:
+                footprint = _tidy(whole.intersection(offset(block, -_JOINT_M - eaves_m)))
         if footprint.area < 0.5 * BUILDING.least_area_m2:
             return None
         ground_m = plan.ground_m[window][mask]
@@ -91,12 +93,12 @@ def find_houses(plan: Plan, scape: Roofscape, is_doubted: Mask, given: Sequence[
         }
         return house
 
-    houses = filter(None, process_map(house_of, range(len(outlines))))
+    houses = filter(None, map(house_of, range(len(outlines))))
     return sorted(houses, key=lambda house: (-round(house.footprint.centroid.y / 10), house.footprint.centroid.x))
 
 
 def _tidy(shape: shapely.Geometry) -> shapely.Polygon:
-    return largest(shapely.MultiPolygon(without_slivers(shapely.simplify(shape, 0.04), 0.3)))
+    return max(sturdy(shapely.simplify(shape, 0.04), 0.3), key=shapely.area, default=shapely.Polygon())
 
 
 def _outlines(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon]) -> tuple[list[shapely.Polygon], Ints]:
@@ -123,6 +125,8 @@ def _outlines(plan: Plan, scape: Roofscape, given: Sequence[shapely.Polygon]) ->
 def _eaves_m(plan: Plan, points: Ints, block: shapely.Geometry) -> float:
     """How far the walls stand in from the edge of the roofs, where they were seen."""
     wall_m = spread(plan.xyz_m[points[plan.at_eye[points]], :2], 200)
+    if len(wall_m) <= 50:
+        return 0.0
     inset_m = shapely.distance(block.boundary, shapely.points(wall_m)) - _JOINT_M
     inset_m = inset_m[inset_m < _DEEPEST_EAVES_M]
     return median(inset_m) if len(inset_m) > max(0.5 * len(wall_m), 50) else 0.0
@@ -135,13 +139,15 @@ def _volumes(
     label, roof_m = np.where(mask, scape.volume[window], 0), scape.roof_m[window]
     numbers, sizes = np.unique(label[mask], return_counts=True)
     numbers = numbers[sizes >= min(plan.cells_of(2 * _LEAST_PART_M2), sizes.max())]
+    if len(numbers) == 1:
+        return [_volume(plan, raster, label == numbers[0], roof_m, outline, plan.ground_m[window])]
     carried = from_nearest(label, np.isin(label, numbers))  # Past the outline, which then trims each part cleanly.
     carried[~grown(mask, 2)] = 0
     numbers = numbers[np.argsort([-median(roof_m[label == number]) for number in numbers])]
     bearing, left, volumes = main_bearing(shapely.get_coordinates(outline.exterior)), outline, []
     for number in numbers:
         part = left if number == numbers[-1] else left.intersection(regular_outline(raster, carried == number, bearing))
-        for polygon in without_slivers(shapely.simplify(part, 0.02), 0.3, _LEAST_PART_M2 / 3):
+        for polygon in sturdy(shapely.simplify(part, 0.02), 0.3, _LEAST_PART_M2 / 3):
             volumes.append(_volume(plan, raster, label == number, roof_m, polygon, plan.ground_m[window]))
             left = left.difference(polygon)
     return volumes or [_volume(plan, raster, mask, roof_m, outline, plan.ground_m[window])]
@@ -151,13 +157,13 @@ def _volume(
     plan: Plan, raster: Raster, mask: Mask, roof_m: Floats, outline: shapely.Polygon, ground_m: Floats
 ) -> Volume:
     roof = fit_roof(raster, mask, roof_m, outline, 0.25 if plan.is_sparse else 0.12)
-    corners_m = np.concatenate([shapely.get_coordinates(facet) for facet in roof.facets(outline)])
-    heights_m, taper = roof.heights_m(corners_m), 1.0
+    facets = roof.facets(outline)
+    heights_m, taper = roof.heights_m(shapely.get_coordinates(facets)), 1.0
     if np.ptp(heights_m) == 0 and heights_m[0] - median(ground_m[mask]) > 1.5 * np.sqrt(outline.area):
         # A tower's walls lean in, so seen from above they take up a part of its plan.
         share = np.count_nonzero(roof_m[mask] > heights_m[0] - 1.0) / np.count_nonzero(mask)
         taper = float(np.sqrt(share)) if share < 0.85 and not outline.interiors else 1.0
-    return Volume(outline, roof, float(heights_m.min()), float(heights_m.max()), taper)
+    return Volume(outline, roof, facets, float(heights_m.min()), float(heights_m.max()), taper)
 
 
 def _look_beneath(plan: Plan, house: House, raster: Raster, window: Window, mask: Mask) -> None:
@@ -174,11 +180,11 @@ def _look_beneath(plan: Plan, house: House, raster: Raster, window: Window, mask
         if share < BUILDING.pavilion_walled_share and (is_pointed or is_clear[mask].mean() > 0.8):
             house.is_open_sided, house.footprint = True, house.outline
             return
-    core = offset(house.footprint, -0.6)
     is_clear = opened(is_clear, raster.cells(0.4)) & grown(mask, 2)
     if not (is_clear & ~grown(~mask, 4)).any():
         return
     is_clear &= grown(is_clear & ~grown(~mask, 4), 6)
+    core = offset(house.footprint, -0.6)
     through = [
         part
         for part in polygons_in(regular_outline(raster, is_clear), 2.0)
@@ -220,7 +226,7 @@ def _facts(house: House, is_in_row: bool, row_m: float) -> dict[str, Value]:
         "area_m2": round(house.footprint.area, 1),
         "morphology": form,
         "morphology_because": form_because,
-        "roof": main.roof.form(main.outline),
+        "roof": main.roof.form(main.outline, main.facets),
         "pitch_deg": round(main.roof.pitch_deg, 1),
         "orientation_deg": round(float(np.degrees(np.arctan2(east, north)))) % 180,
     } | house.facts

@@ -1,5 +1,6 @@
 """A building at LoD200: walls of an assumed thickness under plane roofs, with any passage left open."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,11 +13,12 @@ from hbim.core.shapes import Cylinder, Extrusion, Placement, Shape
 from hbim.core.site import Building, Dimension, Storey
 from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.groups import median, rows_by
-from hbim.geometry.outlines import offset, without_slivers
+from hbim.geometry.outlines import offset
 from hbim.geometry.solids import joined, mesh_of, to_local
 from hbim.geometry.triangles import TriangleTree
 from hbim.geometry.voxels import voxelise
 from hbim.reconstruction.drafts import UP, assumed, measured, placed
+from hbim.settlement.footprints import sturdy
 from hbim.settlement.grids import rings_of
 from hbim.settlement.houses import House, Volume
 from hbim.settlement.pieces import Piece
@@ -42,7 +44,7 @@ def shell_of(plan: Plan, house: House, guid: str, code: str) -> tuple[Building, 
         if volume.taper < 1:
             parts += _tower(house, volume, masses)
             continue
-        parts += _roof(volume, volume.outline)
+        parts += _roof(volume, volume.facets)
         if house.is_open_sided:
             masses += parts[-1][1]
         else:
@@ -67,7 +69,7 @@ def _extruded(polygon: shapely.Polygon, placement: Placement, depth_m: float) ->
 def _prisms(plan: shapely.Geometry, from_m: float, to_m: float, clips: tuple[Placement, ...] = ()) -> list[Shape]:
     if to_m - from_m < 0.05:
         return []
-    polygons = without_slivers(plan, 0.1, 0.1)
+    polygons = sturdy(plan, 0.1, 0.1)
     return [replace(_extruded(each, placed(UP * from_m, UP), to_m - from_m), clips=clips) for each in polygons]
 
 
@@ -75,10 +77,10 @@ def _rim(plan: shapely.Geometry) -> shapely.Geometry:
     return plan.difference(offset(plan, -_WALL_M))
 
 
-def _plane(row: Floats, near: shapely.Geometry, drop_m: float) -> Placement:
-    xy_m = np.array(near.centroid.coords[0])
-    normal = np.array([-row[0], -row[1], 1.0])
-    return placed(np.array([*xy_m, row @ (*xy_m, 1)]) - drop_m * normal / np.linalg.norm(normal), normal)
+def _plane(row: Floats, near: shapely.Point, drop_m: float) -> Placement:
+    (a, b, c), (x_m, y_m) = row.tolist(), shapely.get_coordinates(near)[0].tolist()
+    normal = np.array([-a, -b, 1.0]) / math.hypot(a, b, 1.0)
+    return placed((x_m, y_m, a * x_m + b * y_m + c) - drop_m * normal, normal)
 
 
 def _lifted(polygon: shapely.Polygon, row: Floats, frame: Placement) -> shapely.Polygon:
@@ -88,12 +90,12 @@ def _lifted(polygon: shapely.Polygon, row: Floats, frame: Placement) -> shapely.
     )
 
 
-def _roof(volume: Volume, outline: shapely.Polygon) -> list[_Part]:
+def _roof(volume: Volume, facets: list[shapely.Geometry]) -> list[_Part]:
     shapes: list[Shape] = []
     area_m2 = 0.0
-    for row, facet in zip(volume.roof.planes, volume.roof.facets(outline)):
-        for polygon in without_slivers(facet, 0.1, 0.1):
-            under = _plane(row, polygon, _DECK_M)
+    for row, facet in zip(volume.roof.planes, facets):
+        for polygon in sturdy(facet, 0.1, 0.1):
+            under = _plane(row, polygon.centroid, _DECK_M)
             sloped = _lifted(polygon, row, under)
             shapes.append(_extruded(sloped, under, _DECK_M))
             area_m2 += sloped.area
@@ -103,12 +105,13 @@ def _roof(volume: Volume, outline: shapely.Polygon) -> list[_Part]:
 
 
 def _walls(house: House, volume: Volume, masses: list[Shape]) -> Iterator[_Part]:
-    plan = volume.outline.intersection(house.footprint)
+    plan = volume.outline if house.footprint is house.outline else volume.outline.intersection(house.footprint)
     if plan.area < 0.5:
         return
-    is_level = volume.top_m == volume.eaves_m
+    is_level, centre = volume.top_m == volume.eaves_m, plan.centroid
     under, over = (
-        () if is_level else tuple(_plane(row, plan, drop_m) for row in volume.roof.planes) for drop_m in (_DECK_M, 0.0)
+        () if is_level else tuple(_plane(row, centre, drop_m) for row in volume.roof.planes)
+        for drop_m in (_DECK_M, 0.0)
     )
     from_m, thickness = house.base_m, {"thickness_m": assumed(_WALL_M)}
     if house.passage and house.passage.intersects(plan):
@@ -137,7 +140,10 @@ def _tower(house: House, volume: Volume, masses: list[Shape]) -> list[_Part]:
         "thickness_m": assumed(_WALL_M)
     }
     crown = shapely.transform(volume.outline, lambda xy_m: centre_m + volume.taper * (xy_m - centre_m))
-    return [("wall", tapered(_prisms(_rim(volume.outline), house.base_m, top_m)), sizes), *_roof(volume, crown)]
+    return [
+        ("wall", tapered(_prisms(_rim(volume.outline), house.base_m, top_m)), sizes),
+        *_roof(volume, volume.roof.facets(crown)),
+    ]
 
 
 def _posts(plan: Plan, house: House) -> Iterator[_Part]:

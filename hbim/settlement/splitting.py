@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 from scipy import ndimage
 
@@ -141,18 +142,26 @@ def _spread(basin: Ints, near: Ints, heights_m: Floats) -> Ints:
     waiting = np.flatnonzero(basin < 0)
     for step_m in (0.1, 0.25, 0.5, 1.0, 2.0, 1e6):
         for _ in range(4 if 0.1 < step_m < 1e6 else len(basin)):
-            about = near[waiting]
-            steps_m = np.where(
-                (about >= 0) & (basin[about] >= 0), np.abs(heights_m[about] - heights_m[waiting, None]), 1e9
-            )
-            is_reached = steps_m.min(axis=1) <= step_m
-            if not is_reached.any():
+            found = _basin_beside(waiting, basin, near, heights_m, step_m)
+            if (found < 0).all():
                 break
-            basin[waiting[is_reached]] = basin[about[is_reached, steps_m[is_reached].argmin(axis=1)]]
-            waiting = waiting[~is_reached]
+            basin[waiting], waiting = found, waiting[found < 0]
     if len(waiting):  # A small roof may be creased all over.
         basin[waiting] = basin.max() + 1 + components(np.where(basin[:, None] < 0, near, -1))[waiting]
-    return np.unique(basin, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(basin) > 0) - 1)[basin]
+
+
+@numba.njit(cache=True, nogil=True)
+def _basin_beside(cells: Ints, basin: Ints, near: Ints, heights_m: Floats, step_m: float) -> Ints:
+    """For each cell, the basin over its smallest step, or -1 if that is higher than `step_m`."""
+    found = np.full(len(cells), -1)
+    for row, cell in enumerate(cells):
+        least_m = np.inf
+        for other in near[cell]:
+            rise_m = abs(heights_m[other] - heights_m[cell])
+            if other >= 0 and basin[other] >= 0 and rise_m <= step_m and rise_m < least_m:
+                found[row], least_m = basin[other], rise_m
+    return found
 
 
 @dataclass(slots=True)

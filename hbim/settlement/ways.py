@@ -62,15 +62,12 @@ def find_ways(plan: Plan, houses: list[House]) -> Ways:
     is_way = ndimage.gaussian_filter(share, (0.6 if is_inferred else 0.3) / plan.cell_m) > 0.5
     if is_inferred:
         is_way &= _streets(plan, is_way, grown(is_bridge | is_passage, raster.cells(1.5)))
-        is_way = without_specks(is_way, plan.cells_of(4 * _LEAST_WAY_M2))
-        if plan.is_grey is not None and not plan.is_sparse:
-            is_rubble = grown(
-                without_specks(plan.count(plan.having(Role.FENCE)) > 0, plan.cells_of(2.0)), raster.cells(1.0)
-            )
-            is_way |= _footpaths(raster, share * ~is_rubble) & ~is_housed
     is_way |= ~without_specks(~is_way, plan.cells_of(_ISLAND_M2)) & ~is_housed
     is_way |= grown(is_bridge, raster.cells(1.0)) & closed(is_way, raster.cells(0.6))
-    is_way = without_specks(is_way, plan.cells_of(_LEAST_WAY_M2))
+    is_way = without_specks(is_way, plan.cells_of(_LEAST_WAY_M2 * (4 if is_inferred else 1)))
+    if is_inferred and plan.is_grey is not None and not plan.is_sparse:
+        is_wall = without_specks(plan.count(plan.having(Role.FENCE)) > 0, plan.cells_of(2.0))
+        is_way |= _footpaths(raster, share * ~grown(is_wall, raster.cells(1.0))) & ~is_housed
     half_m = PATH.least_width_m / 2
     outline = regular_outline(raster, is_way)
     polygons = polygons_in(offset(offset(outline, -half_m), half_m).intersection(outline), _LEAST_WAY_M2)
