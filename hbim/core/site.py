@@ -64,12 +64,18 @@ class Element:
 
 @dataclass(frozen=True, slots=True)
 class Space:
-    """A room."""
+    """A room or another scene. `kind` is gate, foyer, corridor, courtyard, room or lobby."""
 
     global_id: str
     name: str
     shape: Extrusion
     area_m2: float
+    kind: str = "room"
+
+    @property
+    def is_external(self) -> bool:
+        """Whether it is open to the sky."""
+        return self.kind == "courtyard"
 
 
 @dataclass(frozen=True, slots=True)

@@ -218,6 +218,10 @@ def _add_zones(
         for values in ifc_element.get_psets(zone).values() if kind == "Space" else ():
             if isinstance(area := values.get("NetFloorArea") or values.get("Area"), float):
                 facts["area_m2"] = area * units["m2"]
+            if isinstance(values.get("IsExternal"), bool):
+                facts["isExternal"] = values["IsExternal"]
+        if kind == "Space" and zone.ObjectType:
+            facts["scene"] = zone.ObjectType
         graph.add_node(zone.GlobalId, **facts)
     for zone, _ in zones:
         graph.add_edge(_zone_of(graph, zone, site), zone.GlobalId, "contains")

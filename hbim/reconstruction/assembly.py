@@ -12,6 +12,7 @@ from hbim.core.ids import global_id
 from hbim.core.progress import step
 from hbim.core.shapes import Extrusion, Mesh
 from hbim.core.site import Building, Element, Site, Space, Storey, Survey
+from hbim.core.threads import side_by_side
 from hbim.geometry.outlines import extruded
 from hbim.geometry.rasters import bounds_m
 from hbim.geometry.solids import fused, mesh_of, volume_m3
@@ -23,6 +24,7 @@ from hbim.reconstruction.drafts import UP, Draft, assumed, placed
 from hbim.reconstruction.evidence import Kind, gather
 from hbim.reconstruction.fitting import fit_all
 from hbim.reconstruction.levels import Block, find_blocks
+from hbim.reconstruction.rooms import scene_areas
 from hbim.reconstruction.strays import without_strays
 from hbim.reconstruction.survey import owners, surveys
 from hbim.reconstruction.tidying import tidy
@@ -50,18 +52,20 @@ def reconstruct(
     name: str,
     confidence: Floats | None = None,
     brief: Brief = Brief(),  # noqa: B008 (it is frozen)
+    taken: Counter[str] | None = None,
 ) -> Reconstruction:
     """Fit elements to points that each have a hub concept and a class of `taxonomy`.
 
     Labels that come with a `confidence` were predicted: they are tidied first, and small patches are not believed.
-    A confidence of 1 marks a user's correction, which stands.
+    A confidence of 1 marks a user's correction, which stands. Pieces of one site share `taken`, which keeps their
+    GlobalIds apart.
 
     >>> reconstruct(cloud, to_concepts(labels, taxonomy), labels, taxonomy, name="Chapel").site  # doctest: +SKIP
     """
     if not len(cloud) == len(concept_ids) == len(class_ids):
         raise ValueError(f"Need one concept and class for each of {len(cloud)} points.")
     brief.check(taxonomy)
-    namer = _Namer(name, cloud.frame)
+    namer = _Namer(name, cloud.frame, Counter() if taken is None else taken)
     if len(cloud) == 0:
         empty = Site(namer.site_id, name, cloud.frame, taxonomy.to_data(), (), ())
         return Reconstruction(empty, np.empty(0, np.int32), concept_ids, class_ids)
@@ -90,8 +94,10 @@ def reconstruct(
         of_point = owners(evidence, drafts, meshes)
         if evidence.is_predicted:
             concept_ids, class_ids = corrected(evidence, drafts, meshes, of_point)
-        records = surveys(evidence, cloud, confidence, drafts, meshes, of_point)
-        buildings, storey_of, spaces_of = _buildings(find_blocks(evidence, drafts, meshes), namer)
+        records, areas = side_by_side(
+            lambda: surveys(evidence, cloud, confidence, drafts, meshes, of_point), lambda: scene_areas(evidence)
+        )
+        buildings, storey_of, spaces_of = _buildings(find_blocks(evidence, drafts, meshes, areas), namer)
     ids = {draft: ids[draft] for draft in drafts}
     elements = tuple(
         _element(
@@ -116,8 +122,8 @@ def reconstruct(
 class _Namer:
     """GlobalIds from what a thing is and where it stands in the survey, so that a change elsewhere leaves them be."""
 
-    def __init__(self, name: str, frame: Frame) -> None:
-        self.name, self._origin_m, self._taken = name, np.array(frame.origin_m), Counter[str]()
+    def __init__(self, name: str, frame: Frame, taken: Counter[str]) -> None:
+        self.name, self._origin_m, self._taken = name, np.array(frame.origin_m), taken
         self.site_id = global_id("site", name)
 
     def id_of(self, what: str, anchor_m: Floats, grid_m: float = _ID_GRID_M) -> str:
@@ -149,7 +155,8 @@ def _buildings(blocks: list[Block], namer: _Namer) -> tuple[tuple[Building, ...]
             for count, room in enumerate(level.rooms, 1):
                 space_id = namer.id_of("space", np.array([*room.plan.centroid.coords[0], room.floor_m]), 1.0)
                 shape = extruded(room.plan, placed(UP * room.floor_m, UP), room.height_m)
-                spaces.append(Space(space_id, f"Room {floor}.{count:02}", shape, round(room.plan.area, 2)))
+                name = f"{room.kind.title()} {floor}.{count:02}"
+                spaces.append(Space(space_id, name, shape, round(room.plan.area, 2), room.kind))
                 for row in room.rows:
                     spaces_of[row].append(space_id)
             storey_id = namer.id_of("storey", np.array([*centre_m, level.elevation_m]), 4.0)

@@ -11,7 +11,8 @@ from hbim.geometry.groups import median
 from hbim.geometry.rasters import bounds_m
 from hbim.reconstruction.drafts import Draft
 from hbim.reconstruction.evidence import Evidence
-from hbim.reconstruction.rooms import Room, find_rooms
+from hbim.reconstruction.partition.areas import Area
+from hbim.reconstruction.rooms import Room, find_rooms, furnish
 
 _FABRIC = ("wall", "slab", "ceiling", "roof", "vault", "arch", "column", "beam", "mass")
 _OUTDOORS = ("surface", "plant")
@@ -35,7 +36,7 @@ class Block:
     levels: list[Level]
 
 
-def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> list[Block]:
+def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh], areas: list[Area]) -> list[Block]:
     """Fabric that stands together is one building, largest first. The landscape and what stands in it are in none."""
     if not drafts:
         return []
@@ -51,7 +52,13 @@ def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> 
         return []
     (_, nearest), away_m = shapely.STRtree(wholes).query_nearest(plans, return_distance=True, all_matches=False)
     nearest[np.isin(shapes, _OUTDOORS) | (~is_fabric & (away_m > 2.0))] = -1
-    row_of, blocks = {draft: row for row, draft in enumerate(drafts)}, []
+    blocks = []
+    centres = [area.plan.representative_point() for area in areas]
+    # A yard lies outside its building's plan, and within its hull.
+    hulls = shapely.convex_hull(wholes)
+    block_of = [
+        next((k for k in np.argsort(shapely.distance(wholes, at)) if hulls[k].contains(at)), -1) for at in centres
+    ]
     for number, plan in enumerate(wholes):
         rows = np.flatnonzero(nearest == number)
         if not is_fabric[rows].any():
@@ -66,8 +73,10 @@ def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> 
                     0.5 if shapes[row] == "window" else 1.5
                 )  # What hangs or spans belongs with the floor beneath it.
             levels[_level_at(elevations_m, at_m)].rows.append(int(row))
-        for room in find_rooms(evidence, floors, [(drafts[row], meshes[row], plans[row]) for row in rows]):
-            room.rows = [row_of[draft] for draft in room.drafts]
+        walls = [(drafts[row], plans[row]) for row in rows if shapes[row] == "wall"]
+        rooms = find_rooms(evidence, floors, walls, [area for area, own in zip(areas, block_of) if own == number])
+        furnish(rooms, drafts, plans, heights_m)
+        for room in rooms:
             levels[_level_at(elevations_m, room.floor_m)].rooms.append(room)
         blocks.append(Block(plan, levels))
     return blocks

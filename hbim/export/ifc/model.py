@@ -136,7 +136,7 @@ class _Writer:
             write_properties(self._draft, self._products[site.global_id], site.global_id, name, values)
 
     def _write_space(self, space: Space, storey: str, elevation_m: float) -> None:
-        draft = self._draft
+        draft, side = self._draft, enum("EXTERNAL" if space.is_external else "INTERNAL")
         body = self._bodies.body([space.shape], Placement((0.0, 0.0, elevation_m)))
         written = self._write_part(
             "IfcSpace",
@@ -146,13 +146,14 @@ class _Writer:
             elevation_m,
             Representation=self._bodies.product_shape(body),
             LongName=space.name[:LABEL_LENGTH],
-            PredefinedType=enum("INTERNAL"),
-            InteriorOrExteriorSpace=enum("INTERNAL"),
+            ObjectType=space.kind[:LABEL_LENGTH],
+            PredefinedType=side,
+            InteriorOrExteriorSpace=side,
         )
         height_m = space.shape.depth_m
         sizes = {"area_m2": space.area_m2, "height_m": height_m, "volume_m3": space.area_m2 * height_m}
         write_quantities(draft, written, space.global_id, "IfcSpace", sizes)
-        write_properties(draft, written, space.global_id, "Pset_SpaceCommon", {"IsExternal": False})
+        write_properties(draft, written, space.global_id, "Pset_SpaceCommon", {"IsExternal": space.is_external})
 
     def _write_element(self, element: Element) -> None:
         draft, bodies, guid = self._draft, self._bodies, element.global_id

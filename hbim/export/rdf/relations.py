@@ -61,7 +61,8 @@ def _add_zones(graph: nx.MultiDiGraph, site: Site) -> None:
             elevation_m = float(storey.elevation_m + site.frame.origin_m[2])
             add(building.global_id, storey.global_id, kind="Storey", name=storey.name, elevation_m=elevation_m)
             for space in storey.spaces:
-                add(storey.global_id, space.global_id, kind="Space", name=space.name, area_m2=float(space.area_m2))
+                facts = {"area_m2": float(space.area_m2), "scene": space.kind, "isExternal": space.is_external}
+                add(storey.global_id, space.global_id, kind="Space", name=space.name, **facts)
 
 
 def _facts(element: Element, taxonomy: Taxonomy) -> dict[str, object]:

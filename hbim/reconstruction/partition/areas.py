@@ -36,6 +36,11 @@ class Area:
     ways_m: dict["Area | None", float] = field(default_factory=dict)
     kind: str = "room"
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it has a side without a wall."""
+        return self.walled < 0.8
+
 
 class _Patch:
     """Some cells of a layout, held in a window about them."""
@@ -58,12 +63,13 @@ class _Patch:
         edge = whole & grown(~whole)
         return float(grown(beside[self.window] & ~whole, self.raster.cells(0.3))[edge].mean()) if edge.any() else 0.0
 
-    def width_m(self) -> float:
-        return 2 * float(ndimage.distance_transform_edt(self.mask).max()) * self.raster.cell_m
+    def width_m(self, of: Mask) -> float:
+        """The widest circle among those of its cells that are given."""
+        return 2 * float(ndimage.distance_transform_edt(self.mask & of[self.window]).max()) * self.raster.cell_m
 
     def outline(self) -> shapely.Polygon:
-        """The largest polygon of the cells, with only those holes that are as large as a room."""
-        parts = polygons_in(outline_of(self.raster, self.mask)) or [shapely.Polygon()]
+        """The cells' largest polygon, without the notches of open doors or any hole smaller than a room."""
+        parts = polygons_in(outline_of(self.raster, closed(self.mask, self.raster.cells(0.2)))) or [shapely.Polygon()]
         plan = max(parts, key=lambda part: part.area)
         return shapely.Polygon(plan.exterior, [ring for ring in plan.interiors if shapely.Polygon(ring).area > 4])
 
@@ -73,11 +79,12 @@ class _Patch:
         return _Patch(self.layout, mask, np.array([side.start for side in self.window]))
 
 
-def find_areas(layout: Layout, columns_m: Floats | None = None) -> list[Area]:
-    """The covered areas and the yards of a floor. Columns are sought in it unless they are given."""
-    raster = layout.raster
-    columns_m = find_columns(layout) if columns_m is None else columns_m
-    walls = _without_specks(layout.walls, raster)
+def find_areas(layout: Layout) -> list[Area]:
+    """The covered areas and the yards of a floor."""
+    raster, walls = layout.raster, layout.walls
+    # Upstairs, a floor ends at glass or under a sloping roof as well as at a wall.
+    bounds = walls if layout.is_ground else walls | ~layout.extent | ~layout.is_seen | (layout.headroom_m < 1.2)
+    columns_m = find_columns(layout)
     cover = opened(closed(np.isfinite(layout.headroom_m), raster.cells(0.2)), raster.cells(0.3))
     free, is_seen = layout.extent & ~walls, closed(layout.is_seen & ~layout.walls, raster.cells(0.2))
     numbers, areas = np.zeros(raster.shape, np.int32), list[Area]()
@@ -91,23 +98,31 @@ def find_areas(layout: Layout, columns_m: Floats | None = None) -> list[Area]:
         over_m = over_m[np.isfinite(over_m) & (over_m > HEADROOM_M)]
         own_m = columns_m[shapely.dwithin(plan, shapely.points(columns_m), 0.5)]
         height_m = median(over_m) if len(over_m) else 2.5
-        areas.append(Area(plan, median(floor_m), height_m, is_covered, patch.edge_share(walls), angle, own_m))
+        areas.append(Area(plan, median(floor_m), height_m, is_covered, patch.edge_share(bounds), angle, own_m))
         numbers[patch.window][patch.mask] = len(areas)
 
-    sky = opened(free & ~cover, raster.cells(0.2)) | ~layout.extent
+    is_lofty = layout.headroom_m > HEADROOM_M
+    sky = opened(free & ~cover, raster.cells(0.2))
+    open_sky = sky & ~grown(walls, raster.cells(0.2))
     for patch in _patches(layout, free & cover, _DOORWAY_M, _SMALLEST_ROOM_M2):
-        if patch.share(is_seen) < 0.25 or patch.share(layout.headroom_m > HEADROOM_M) < 0.3:
+        width_m = patch.width_m(cover)
+        if patch.share(is_seen) < (0.25 if width_m > 1.8 else 0.6) or patch.share(is_lofty) < 0.3:
             continue  # The inside of a thick wall, or a loft too low to enter.
-        plan, walled = patch.outline(), patch.edge_share(walls)
+        if patch.share(layout.own) < 0.1:
+            continue
+        plan, walled, open_air = patch.outline(), patch.edge_share(walls), patch.edge_share(open_sky)
         near_m = columns_m[shapely.dwithin(plan, shapely.points(columns_m), 0.6)]
         grid, frames = ColumnGrid.through(near_m), []
-        if grid and (patch.edge_share(sky & ~walls) > 0.1 or plan.area < 0.7 * plan.convex_hull.area):
+        if grid and (open_air > 0.1 or plan.area < 0.7 * plan.convex_hull.area):
             frames = grid.frames(plan, outline_of(patch.raster, walls[patch.window]))
         for frame in frames:
             assert grid
             part = max(polygons_in(frame & plan), key=lambda part: part.area)
             add(patch.within(part), part, True, grid.angle)
-        if not frames and walled > 0.45 and (walled > 0.7 or patch.width_m() > 1.8):
+        is_upstairs = not layout.is_ground and (walled > 0.2 or patch.share(layout.own) > 0.8)
+        is_porch = walled > 0.45 and patch.edge_share(~layout.extent) < 0.3
+        is_room = walled > 0.8 and (width_m > 1.8 or open_air < 0.05)
+        if not frames and (is_room or (width_m > 1.8 and _is_straight(plan) and (is_porch or is_upstairs))):
             add(patch, plan, True, grid.angle if grid else 0.0)
     outside = np.zeros(raster.shape, bool)
     if layout.is_ground:
@@ -115,19 +130,19 @@ def find_areas(layout: Layout, columns_m: Floats | None = None) -> list[Area]:
         for patch in _patches(layout, free & ~grown(numbers > 0), _GATEWAY_M, _SMALLEST_YARD_M2):
             if patch.share(is_seen) < 0.4:
                 continue
-            if patch.edge_share(built) < 0.75:
+            if patch.edge_share(built) < (0.75 if patch.area_m2 > 30 else 0.9):
                 outside[patch.window] |= patch.mask & (patch.edge_share(~layout.extent) > 0.05)
-            elif patch.share(cover) < 0.7 and patch.width_m() > 1.8:
+            elif (width_m := patch.width_m(sky)) >= 2.0 and (width_m > 3.0 or patch.area_m2 < 6 * width_m**2):
                 add(patch, patch.outline(), False)
     _link(layout, areas, np.where(outside, len(areas) + 1, numbers))
     return areas
 
 
-def _without_specks(walls: Mask, raster: Raster) -> Mask:
-    """Walls with their small gaps closed, and without the columns and lamps that stand alone."""
-    piece, _ = ndimage.label(closed(walls), np.ones((3, 3)))
-    lengths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(piece)]
-    return (np.array([0, *lengths]) * raster.cell_m > 1.4)[piece]
+def _is_straight(plan: shapely.Polygon) -> bool:
+    """Whether its edge is mostly long and square, as that of the shade under a tree is not."""
+    edges = np.diff(shapely.get_coordinates(plan.exterior), axis=0) @ (1, 1j)
+    long = edges[np.abs(edges) > 1.0]
+    return bool(abs(np.sum(long**4 / np.abs(long) ** 3)) > 0.6 * plan.exterior.length)
 
 
 def _spread(numbers: Ints, into: Mask, cells: int) -> Ints:
@@ -136,12 +151,12 @@ def _spread(numbers: Ints, into: Mask, cells: int) -> Ints:
     flat, is_open = np.pad(numbers, 1).ravel(), np.pad(into & (numbers == 0), 1).ravel()
     front = np.flatnonzero(flat.astype(bool) & grown(is_open.reshape(-1, width)).ravel())
     for _ in range(cells):
-        reached = []
-        for step in (1, -1, width, -width):
+        done = len(front)
+        for step in (1, -1, width, -width):  # Each from the last one's cells too, so that corners grow square.
             fresh = front[is_open[front + step]]
             flat[fresh + step], is_open[fresh + step] = flat[fresh], False
-            reached.append(fresh + step)
-        front = np.concatenate(reached)
+            front = np.append(front, fresh + step)
+        front = front[done:]
     return flat.reshape(-1, width)[1:-1, 1:-1]
 
 
@@ -149,8 +164,8 @@ def _patches(layout: Layout, mask: Mask, neck_m: float, least_m2: float) -> Iter
     """The mask's connected parts, cut at necks. What is narrower all along, as a passage is, is a part of its own."""
     raster = layout.raster
     reach = raster.cells(neck_m / 2)
-    numbers, count = ndimage.label(ndimage.distance_transform_edt(mask) > reach)
-    numbers = _spread(numbers, mask, 2 * reach)
+    numbers, count = ndimage.label(~grown(~mask, reach))
+    numbers = _spread(numbers, mask, reach)
     narrow, _ = ndimage.label(opened(mask & (numbers == 0), raster.cells(0.3)))
     narrow[(np.bincount(narrow.ravel()) * raster.cell_m**2 < least_m2)[narrow]] = 0
     numbers = _spread(np.where(narrow > 0, narrow + count, numbers), mask, raster.cells(0.3))

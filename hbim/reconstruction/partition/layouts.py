@@ -13,6 +13,7 @@ from hbim.taxonomy import concepts
 
 HEADROOM_M = 1.9
 _WIDEST_SHADOW_M = 3.0  # Whatever stands on a floor, or hides it, is narrower than this.
+_WIDEST_DOOR_M = 2.0
 _SMALLEST_FLOOR_M2 = 6.0
 _UNKNOWN, _LOOSE, _DOOR, _WALL, _COLUMN = range(5)
 _ROLES = {"plant": _LOOSE, "object": _LOOSE, "none": _LOOSE, "door": _DOOR, "window": _WALL, "wall": _WALL}
@@ -20,20 +21,22 @@ _ROLES = {"plant": _LOOSE, "object": _LOOSE, "none": _LOOSE, "door": _DOOR, "win
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Arrays over the raster. `headroom_m` is infinite under the sky.
+    """Arrays over the raster. `headroom_m` is infinite under the sky. `own` is where no lower floor is this one.
 
     `walls` divide the floor and run over its doorways, where `barriers`, which stop a walker, have gaps.
-    `shafts` are the cells that may belong to columns.
+    `shafts` are the cells that belong to columns if `knows_columns`, from labels, and otherwise those that may.
     """
 
     raster: Raster
     floor_m: Floats
     headroom_m: Floats
     extent: Mask
+    own: Mask
     is_seen: Mask
     walls: Mask
     barriers: Mask
     shafts: Mask
+    knows_columns: bool
     is_ground: bool
 
 
@@ -90,25 +93,51 @@ def layouts_of(xyz_m: Floats, concept_ids: Ints | None, cell_m: float) -> Iterat
     fabric = _Runs.of(raster, xyz_m[(roles != _LOOSE) & (roles != _DOOR)] if roles.any() else xyz_m)
     if len(fabric.cell) == 0:
         return
-    named_walls = _Runs.of(raster, xyz_m[(roles == _WALL) | (roles == _DOOR)])
-    named_columns = _Runs.of(raster, xyz_m[roles == _COLUMN])
+    named_walls, doors, named_columns = (_Runs.of(raster, xyz_m[roles == role]) for role in (_WALL, _DOOR, _COLUMN))
 
-    def layout(floor_m: Floats, extent: Mask, is_ground: bool) -> Layout:
+    def layout(floor_m: Floats, extent: Mask, own: Mask, is_ground: bool) -> Layout:
         at_m = floor_m.ravel()[fabric.cell]
         headroom_m = fabric.lowest(fabric.low_m - at_m, fabric.high_m > at_m + (HEADROOM_M if is_ground else 0.6))
         is_seen = fabric.mask(np.abs(fabric.high_m - at_m) < 0.3 + raster.cell_m)
-        # A door's head is wall, and so is the tall panel over a gateway. A beam is shallower than either.
-        walls = fabric.filling(floor_m, 1.4, 2.9, 0.6) | fabric.filling(floor_m, 1.4, 4.5, 1.1)
-        walls |= named_walls.filling(floor_m, 1.2, 3.5, 0.3)
+        walls = fabric.filling(floor_m, 1.4, 2.7, 0.6) | named_walls.filling(floor_m, 1.2, 3.5, 0.3)
+        lintels = fabric.filling(floor_m, 1.9, 4.5, 0.4)
+        walls = _without_specks(walls | (doors.filling(floor_m, 0.5, 2.0, 0.5) & grown(lintels)), raster)
+        walls |= _gaps_in_line(walls, raster) & lintels
         barriers = fabric.filling(floor_m, 0.4, 1.7, 0.3)
-        shafts = (named_columns if len(named_columns.cell) else fabric).filling(floor_m, 0.7, 2.2, 1.1)
-        return Layout(raster, floor_m, headroom_m, extent, is_seen, walls, barriers, shafts, is_ground)
+        knows_columns = len(named_columns.cell) > 0
+        shafts = (named_columns if knows_columns else fabric).filling(floor_m, 0.5, 2.3, 1.4)
+        return Layout(
+            raster, floor_m, headroom_m, extent, own, is_seen, walls, barriers, shafts, knows_columns, is_ground
+        )
 
     lowest_m = fabric.lowest(fabric.low_m + raster.cell_m / 2)
     ground_m = _without_islands(lowest_m, raster)
-    yield layout(ground_m, without_holes(closed(np.isfinite(lowest_m), raster.cells(0.5))), True)
-    for level_m, extent in _upper_floors(fabric, ground_m):
-        yield layout(np.full(raster.shape, level_m), extent, False)
+    scanned = without_holes(closed(np.isfinite(lowest_m), raster.cells(0.5)))
+    yield layout(ground_m, scanned, scanned, True)
+    for level_m, extent, own in _upper_floors(fabric, ground_m):
+        yield layout(np.full(raster.shape, level_m), extent, own, False)
+
+
+def _without_specks(walls: Mask, raster: Raster) -> Mask:
+    """Walls with their small gaps closed, and without the columns and lamps that stand alone."""
+    piece, _ = ndimage.label(closed(walls), np.ones((3, 3)))
+    lengths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(piece)]
+    return (np.array([0, *lengths]) * raster.cell_m > 1.0)[piece]
+
+
+def _gaps_in_line(walls: Mask, raster: Raster) -> Mask:
+    """The walls with the doorways between those that are in line, but not the passages between parallel ones."""
+    gaps = np.zeros_like(walls)
+    for axis in (0, 1):
+        lengthwise = grown(walls).view(np.uint8)
+        for size_m, first, then in (
+            (0.8, ndimage.minimum_filter1d, ndimage.maximum_filter1d),
+            (_WIDEST_DOOR_M, ndimage.maximum_filter1d, ndimage.minimum_filter1d),
+        ):
+            size = raster.cells(size_m) | 1
+            lengthwise = then(first(lengthwise, size, axis, mode="constant"), size, axis, mode="constant")
+        gaps |= lengthwise.view(bool)
+    return closed(walls | (gaps & ~grown(walls)))
 
 
 def _without_islands(lowest_m: Floats, raster: Raster) -> Floats:
@@ -118,7 +147,7 @@ def _without_islands(lowest_m: Floats, raster: Raster) -> Floats:
     return ndimage.grey_closing(opened_m, raster.cells(0.9) | 1)  # Echoes under the floor make narrow pits.
 
 
-def _upper_floors(runs: _Runs, ground_m: Floats) -> Iterator[tuple[float, Mask]]:
+def _upper_floors(runs: _Runs, ground_m: Floats) -> Iterator[tuple[float, Mask, Mask]]:
     """Broad level surfaces well above the ground, with room to stand and something overhead."""
     raster = runs.raster
     clear_m = np.where(runs.cell[1:] == runs.cell[:-1], runs.low_m[1:] - runs.high_m[:-1], 0)
@@ -135,7 +164,7 @@ def _upper_floors(runs: _Runs, ground_m: Floats) -> Iterator[tuple[float, Mask]]
         broad = opened(closed(runs.mask(is_standing & is_level)), raster.cells(0.6))
         is_floor = broad.sum() * raster.cell_m**2 >= _SMALLEST_FLOOR_M2
         if is_floor:
-            patch, _ = ndimage.label(closed(runs.mask(is_high & is_level), raster.cells(0.6)))
+            patch, _ = ndimage.label(closed(runs.mask(is_level), raster.cells(0.6)))
             extent = without_holes(np.isin(patch, patch[broad]))
-            yield level_m - raster.cell_m / 2, grown(extent)
+            yield level_m - raster.cell_m / 2, grown(extent), runs.mask(is_high & is_level)
         heights_m = heights_m[np.abs(heights_m - level_m) > (1.0 if is_floor else 2 * raster.cell_m)]

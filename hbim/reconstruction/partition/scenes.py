@@ -52,15 +52,26 @@ class Scene:
         return beyond_m
 
 
+def wall_angle(xyz_m: Floats) -> float:
+    """The direction of most walls, in radians, within half a right angle of x."""
+    return float(np.angle(complex(*own_grid(xyz_m, 0.05).axes[:2, 0]) ** 4)) / 4
+
+
 def areas_in(xyz_m: Floats, concept_ids: Ints | None, angle: float, cell_m: float) -> list[Area]:
     """The named areas of every floor. The walls run at about `angle` radians, and at right angles to that."""
     axes, found = turn(angle), []
     for layout in layouts_of(xyz_m @ axes.astype(xyz_m.dtype), concept_ids, cell_m):
-        found += named(find_areas(layout))
+        fresh = named(find_areas(layout))
+        # A room over a cellar is on the ground only where the cellar ends, and is found again whole.
+        found = [area for area in found if not any(_is_within(area, other) for other in fresh)] + fresh
     for area in found:
         area.plan = shapely.transform(area.plan, lambda uv_m: uv_m @ axes[:2, :2].T)
         area.columns_m, area.angle = area.columns_m @ axes[:2, :2].T, area.angle + angle
     return found
+
+
+def _is_within(area: Area, other: Area) -> bool:
+    return abs(area.floor_m - other.floor_m) < HEADROOM_M and (area.plan & other.plan).area > 0.5 * area.plan.area
 
 
 def partition(xyz_m: Floats, concept_ids: Ints | None = None) -> list[Scene]:
@@ -73,8 +84,7 @@ def partition(xyz_m: Floats, concept_ids: Ints | None = None) -> list[Scene]:
         return []
     if (is_stray := strays(xyz_m)).any():
         xyz_m, concept_ids = xyz_m[~is_stray], None if concept_ids is None else concept_ids[~is_stray]
-    x_axis = own_grid(xyz_m, 0.05).axes[:, 0]
-    angle = float(np.angle(complex(*x_axis[:2]) ** 4)) / 4
+    angle = wall_angle(xyz_m)
     areas = areas_in(xyz_m, concept_ids, angle, max(0.1, 2 * spacing_m(xyz_m)))
     # One point stands for each voxel. The others lie within the overlap of it.
     samples_m = xyz_m[voxelise(xyz_m, _GRAIN_M).first].astype(float)
@@ -115,7 +125,9 @@ def _adopting(scenes: list[Scene], samples_m: Floats) -> tuple[list[Scene], Floa
         inside.append(np.flatnonzero(beyond_m == 0))
     owned = [np.union1d(*pair) for pair in zip(inside, rows_by(nearest, len(scenes)))]
     fitted = [
-        replace(scene, box_m=bounds_m(samples_m[rows] @ scene.axes.T)) for scene, rows in zip(scenes, owned) if len(rows)
+        replace(scene, box_m=bounds_m(samples_m[rows] @ scene.axes.T))
+        for scene, rows in zip(scenes, owned)
+        if len(rows)
     ]
     return fitted, samples_m[nearest < 0]
 
