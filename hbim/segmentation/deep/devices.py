@@ -3,6 +3,7 @@
 import torch
 
 from hbim.core.errors import HbimError
+from hbim.core.threads import core_count
 from hbim.segmentation.settings import require_choice
 
 
@@ -13,6 +14,11 @@ def choose_device(name: str = "auto") -> torch.device:
         cause = "finds no CUDA card" if torch.version.cuda else "was built without CUDA"
         raise HbimError(f"PyTorch {cause}. Give --device cpu, or install PyTorch's CUDA build and NVIDIA's driver.")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def preparing_threads(device: torch.device) -> int:
+    """A card takes batches faster than one core makes them. On the CPU, the network needs the other cores."""
+    return 1 if device.type == "cpu" else min(core_count(), 4)
 
 
 def mixed_precision(device: torch.device, cpu_bfloat16: bool = True) -> torch.autocast:

@@ -16,18 +16,16 @@ from torch import Tensor
 from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
 from hbim.core.progress import step
-from hbim.core.threads import core_count
 from hbim.segmentation.deep.ahead import ahead
 from hbim.segmentation.deep.checkpoints import Checkpoint
 from hbim.segmentation.deep.curve import Curve
-from hbim.segmentation.deep.devices import mixed_precision, needs_loss_scaling
+from hbim.segmentation.deep.devices import mixed_precision, needs_loss_scaling, preparing_threads
 from hbim.segmentation.deep.weights import load_weights, weights_of
 from hbim.segmentation.forest.growing import NEVER, Deadline
 
 Batch = TypeVar("Batch")
 
 _TIMED_STEPS = 3  # The first steps compile and allocate, so they say nothing of the pace.
-_MOST_THREADS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +75,7 @@ def fit(
     if checkpoint and (saved := checkpoint.load()):
         run.restore(*saved)
     curve, clock, saved_s = run.curve, _Clock(deadline), time.monotonic()
-    first, threads = len(curve.losses), 1 if run.device.type == "cpu" else min(core_count(), _MOST_THREADS)
+    first, threads = len(curve.losses), preparing_threads(run.device)
     batches = ahead(lambda n: make_batch(np.random.default_rng([plan.seed, n])), range(first, plan.steps), threads)
     title = f"Resuming the training at step {first:,}" if first else "Training"
     with closing(batches), step(title, plan.steps - first) as advance:

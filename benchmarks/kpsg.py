@@ -1,0 +1,96 @@
+"""KP-SG's speed beside the textbook form of the same network and beside `stack`, and its memory.
+
+It uses farm's model in the folder HBIM_KPSG_MODELS, as `kpsg_accuracy` leaves it. Without one it trains for a few
+steps, since the weights do not change the time.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.harness import DATA, Figure, best_seconds, hbim, tool
+from benchmarks.kpsg_textbook import textbook_batch
+from hbim.core.cloud import Cloud
+from hbim.segmentation.deep.devices import mixed_precision
+from hbim.segmentation.kpsg.batches import Batch, make_batch
+from hbim.segmentation.kpsg.sampling import Sampler
+from hbim.segmentation.kpsg.segmenter import KPSG
+from hbim.segmentation.kpsg.spheres import Sphere, batchful
+from hbim.segmentation.kpsg.survey import Survey
+
+FARM = DATA / "real/farm"
+_BATCHES = 4
+# A fresh parent, since a process's record of its children's memory only ever rises.
+_PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
+
+
+def train(name: str, model: Path, *options: object) -> None:
+    labels = ("--taxonomy", DATA / name / "classes.csv", "--label-field", "label")
+    hbim("train", DATA / name / "train.laz", *labels, "--method", "kpsg", *options, "-o", model)
+
+
+def against_the_textbook(segmenter: KPSG, cloud: Cloud) -> Iterator[Figure]:
+    """Both forms search, subsample and compute on the same spheres, one thing at a time. This spoils the weights."""
+    voter, rng = segmenter.voter, np.random.default_rng(0)
+    network, device = voter.network, voter.network.classifier.weight.device
+    survey = Survey(cloud, segmenter.grid_m, segmenter.channels, voter.recipe.context)
+    sampler = Sampler([survey], [np.zeros(len(survey), np.int16)], voter.standard, voter.recipe)
+    batches = [batchful((sampler.draw(rng) for _ in count()), voter.recipe.batch_points) for _ in range(_BATCHES)]
+    ours, textbook = (partial(make, recipe=voter.recipe, kernel=voter.kernel) for make in (make_batch, textbook_batch))
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-5, fused=True)
+    with torch.no_grad():
+        same = (network(ours(batches[0])) - network(textbook(batches[0]))).abs().amax(dim=1) < 0.01
+    yield Figure("points whose logits the two forms agree on to 0.01, %", 100 * same.float().mean().item(), 99)
+
+    def milliseconds(make: Callable[..., Batch], learns: bool, is_mixed: bool) -> float:
+        def run(spheres: Sequence[Sphere]) -> None:
+            with (
+                torch.set_grad_enabled(learns),
+                mixed_precision(device) if is_mixed else torch.autocast("cpu", None, False),
+            ):
+                loss = network(make(spheres, learns=learns)).float().logsumexp(dim=1).mean()
+            if learns:
+                loss.backward()
+                optimiser.step()
+                optimiser.zero_grad()
+            loss.item()
+
+        network.train(learns)
+        return 1000 * best_seconds(lambda: [run(spheres) for spheres in batches]) / len(batches)
+
+    for title, learns in (("predicting a batch", False), ("a training step", True)):
+        plain_ms, mixed_ms = (milliseconds(ours, learns, is_mixed) for is_mixed in (False, True))
+        textbook_ms = min(milliseconds(textbook, learns, is_mixed) for is_mixed in (False, True))
+        detail = f"{textbook_ms:.0f} ms in its faster precision / {mixed_ms:.0f} ms ({plain_ms:.0f} ms in 32 bits)"
+        yield Figure(f"{title} on {device.type}, textbook / ours", textbook_ms / mixed_ms, 2, detail=detail)
+    searching_ms = 1000 * best_seconds(lambda: [ours(spheres, learns=True) for spheres in batches]) / len(batches)
+    yield Figure("of our step, the share that another thread does ahead, %", 100 * searching_ms / mixed_ms)
+
+
+def peak_gb(*arguments: object) -> float:
+    command = [sys.executable, "-c", _PEAK, sys.executable, "-m", "hbim", *map(str, arguments)]
+    return int(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1]) / 1e6
+
+
+def figures(scratch: Path) -> Iterator[Figure]:
+    from benchmarks.speed import side_by_side
+    from hbim.clouds import read_scan
+    from hbim.segmentation.model import load_model
+
+    model, test = Path(os.environ.get("HBIM_KPSG_MODELS", scratch)) / "farm.hbim", FARM / "test.laz"
+    if not model.exists():
+        train("real/farm", model := scratch / "farm.hbim", "--steps", 20)
+    yield from against_the_textbook(load_model(model, "cpu").segmenter, read_scan(test).cloud())
+    segment = ("segment", "--model", model, "-o", scratch / "out.laz")
+    yield Figure("segment 1.5 million points: most memory, GB", peak_gb(*segment, test))
+    ours_s, stack_s = best_seconds(partial(hbim, *segment, test), 1), tool("baselines.py", "stack", FARM)["seconds"]
+    yield Figure("segment farm / `stack`", ours_s / stack_s, at_most=3, detail=f"{ours_s:.1f} s / {stack_s:.1f} s")
+    large = side_by_side(test, 4, scratch / "large.laz")
+    yield Figure("segment 6 million points: most memory, GB", peak_gb(*segment, large))
