@@ -7,8 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds import read_scan
+from hbim.core import spill
+from hbim.core.arrays import Ints
+from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_file
+from hbim.core.resources import writing
 from hbim.export.site_file import read_site
 from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.recipes import Recipe, read_recipe
@@ -16,8 +20,10 @@ from hbim.pipeline.running import Run, run
 from hbim.pipeline.training import _inherited
 from hbim.segmentation.corrections import Corrections
 from hbim.segmentation.forest.growing import Deadline
-from hbim.segmentation.learning import Settings, learn
+from hbim.segmentation.learning import learn
 from hbim.segmentation.model import Model, load_model
+from hbim.segmentation.sampling import teaching_tiles
+from hbim.segmentation.settings import Settings
 from hbim.taxonomy import Taxonomy, map_ids
 
 RETRAINED, _BASE = "retrained.hbim", "base.hbim"
@@ -40,11 +46,13 @@ def refit(folder: PathLike, *, retrain: bool = False) -> Run:
         if path and not path.exists():
             raise HbimError(f"The run was made from {path}, which is gone. Put it back. Or: {again}")
     taxonomy = Taxonomy.from_data(site.taxonomy)
+    with writing(folder):
+        model = _retrained(Ledger(folder), recipe, taxonomy) if retrain else recipe.model
     return run(
         recipe.scans,
         folder,
         taxonomy=taxonomy,
-        model=_retrained(Ledger(folder), recipe, taxonomy) if retrain else recipe.model,
+        model=model,
         label_field=recipe.label_field,
         brief=recipe.brief,
         name=site.name,
@@ -76,12 +84,11 @@ def _retrained(ledger: Ledger, recipe: Recipe, target: Taxonomy) -> Path:
     ]
     taxonomy = base.taxonomy if is_enough else target
     cloud = read_scan(recipe.scans, recipe.options).cloud()
-    class_ids = np.full(len(cloud), taxonomy.unlabelled_id, np.uint16)
-    for correction in corrections:
-        class_ids[correction.rows_in(cloud)] = correction.label_in(taxonomy)[0]
-    if (class_ids == taxonomy.unlabelled_id).all():
+    class_ids = spill.computed(lambda rows: _given(cloud.take(rows), ledger, taxonomy), len(cloud))
+    if spill.everywhere(lambda ids: ids == taxonomy.unlabelled_id, class_ids):
         raise HbimError("No correction gives a class to a point of this scan, so there is nothing to learn. Refit it.")
-    model = learn([(cloud, class_ids)], taxonomy, Settings(), Deadline.after(None), base)
+    tiles = teaching_tiles(cloud, class_ids, taxonomy.unlabelled_id, Settings())
+    model = learn(tiles, taxonomy, Settings(), Deadline.after(None), base)
     if source is None:
         kept_base.unlink(missing_ok=True)
     elif not is_repeat:
@@ -89,6 +96,13 @@ def _retrained(ledger: Ledger, recipe: Recipe, target: Taxonomy) -> Path:
             shutil.copyfile(source, scratch)
     replace(model, corrections=_pinned(base, taxonomy)).save(path)
     return path
+
+
+def _given(cloud: Cloud, ledger: Ledger, taxonomy: Taxonomy) -> Ints:
+    class_ids = np.full(len(cloud), taxonomy.unlabelled_id, np.uint16)
+    for correction in ledger.corrections.values():
+        class_ids[correction.rows_in(cloud)] = correction.label_in(taxonomy)[0]
+    return class_ids
 
 
 def _pinned(base: Model, taxonomy: Taxonomy) -> Corrections | None:

@@ -15,6 +15,7 @@ import numpy as np
 from hbim.clouds.part import spread_rows
 from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.errors import HbimError
+from hbim.core.resources import current
 from hbim.geometry.density import spacing_m
 from hbim.geometry.octree import Node, Octree, build_octree, open_octree
 from hbim.viewer.subject import Subject
@@ -22,6 +23,7 @@ from hbim.viewer.subject import Subject
 KEPT_FROM_POINTS = 20_000_000  # A smaller run is sorted in seconds, so nothing is left in its folder.
 _KEPT_FOLDER = ".viewer"
 _PREVIEW_POINTS = 400_000
+_STEP_M = 0.5
 
 
 def label_pairs(points: Array) -> Ints:
@@ -50,7 +52,7 @@ class Index:
         self.spacing_m, self.points_read, self.failure = 0.0, 0, ""
         self._subject, self._is_closed = subject, False
         self._samples: dict[int, Array] = {}
-        self._scratch = tempfile.TemporaryDirectory(prefix="hbim-view-", ignore_cleanup_errors=True)
+        self._scratch = tempfile.TemporaryDirectory(prefix="hbim-view-", dir=current().disk, ignore_cleanup_errors=True)
         self._thread = threading.Thread(target=self._build, daemon=True)
         self._thread.start()
 
@@ -69,14 +71,13 @@ class Index:
     def floor_m(self, x_m: float, y_m: float, feet_m: float) -> float | None:
         """The height to stand at: a step above `feet_m` at most. None over a void."""
         radius_m = max(0.3, 2 * self.spacing_m)
-        box_m = np.array([(x_m - radius_m, y_m - radius_m, feet_m - 4), (x_m + radius_m, y_m + radius_m, feet_m + 0.6)])
-        z_m = self._inside(self.whole(), box_m, finest_m=0.025)[:, 2]
-        # A wall adds a little to every layer, and a floor much to one.
-        counts, edges_m = np.histogram(z_m, 46, box_m[:, 2])
-        if counts.max() < max(3, 2 * np.median(counts[-8:])):
-            return None
-        layer = np.flatnonzero(counts >= 0.6 * counts.max())[-1]
-        return float(np.median(z_m[(z_m >= edges_m[layer]) & (z_m <= edges_m[layer + 1])]))
+        box_m = (x_m, y_m, feet_m) + np.array([(-radius_m, -radius_m, -4), (radius_m, radius_m, 2 * _STEP_M)])
+        xyz_m = self._inside(self.whole(), box_m, finest_m=0.025)
+        column, row = ((xyz_m - box_m[0])[:, :2] / (radius_m / 2)).astype(int).clip(0, 3).T
+        tops_m = np.full((4, 4), -np.inf)
+        np.maximum.at(tops_m, (column, row), xyz_m[:, 2])
+        tops_m = tops_m[np.isfinite(tops_m) & (tops_m <= feet_m + _STEP_M)]  # The others hold a wall or furniture.
+        return float(np.median(tops_m)) if len(tops_m) > 2 else None
 
     def close(self) -> None:
         self._is_closed = True
@@ -97,7 +98,7 @@ class Index:
             self.spacing_m = float(np.median([spacing_m(self._inside(tree, leaf.box_m)) for leaf in some]))
             self.nodes, self.tree = self.nodes | {node.start: node for node in nodes}, tree
         except (HbimError, OSError, ValueError, MemoryError) as error:
-            self.failure = f"Cannot sort the points for viewing. {error}"
+            self.failure = f"Only a preview can be shown, since the points could not be sorted: {error}"
             if not self._is_closed:
                 logging.getLogger(__name__).warning("%s", self.failure)
 

@@ -126,7 +126,8 @@ def _surroundings_m(building: Building, storey: Storey) -> list[list[float]] | N
 def _planes(building: Building, storey: Storey, above: Storey | None) -> list[list[float]]:
     """What bounds a storey, as (a, b, c, d) with ax + by + cz + d <= 0 inside. In a settlement it has sides too."""
     planes = [[0, 0, -1, storey.elevation_m - _FLOOR_M]]
-    ceilings_m = [space.shape.placement.origin_m[2] + space.shape.depth_m for space in storey.spaces]
+    rooms = [space.shape for space in storey.spaces if not space.is_external]
+    ceilings_m = [room.placement.origin_m[2] + room.depth_m for room in rooms]
     if above or ceilings_m:
         top_m = above.elevation_m if above else min(ceilings_m)
         planes.append([0, 0, 1, -max(top_m - _FLOOR_M, storey.elevation_m + 1)])

@@ -12,12 +12,12 @@ from hbim.clouds import ReadOptions, read_scan
 from hbim.clouds.localising import local_cloud
 from hbim.clouds.part import damaged, spread_rows
 from hbim.clouds.plausibility import doubts
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
 from hbim.core.files import require_file
 from hbim.core.site import Site
-from hbim.core.threads import row_blocks
 from hbim.export import attributes, site_file
 from hbim.export.points import LABELLED, POINT, greys, point_chunks
 from hbim.geometry.density import body_bounds_m
@@ -92,8 +92,9 @@ def _open_scans(
     if cloud.colour is not None:
         columns["colour"] = cloud.colour
     else:
-        intensity = np.zeros(len(cloud), np.float32) if cloud.intensity is None else cloud.intensity
-        columns["colour"] = greys(intensity, *np.quantile(intensity[spread_rows(len(cloud))], (0.01, 0.99)))[:, None]
+        intensity = np.broadcast_to(0, len(cloud)) if cloud.intensity is None else cloud.intensity
+        low, high = np.quantile(spill.take(intensity, spread_rows(len(cloud))), (0.01, 0.99))
+        columns["colour"] = spill.mapped(lambda values: greys(values, low, high)[:, None], intensity)
     is_own = scan.taxonomy is not None and field in (None, "class_id") and scan.has_field("class_id")
     labelled_under = None
     if is_own or field is not None:
@@ -107,7 +108,7 @@ def _open_scans(
         columns["confidence"] = scan.field("confidence")
 
     def chunks() -> Iterator[Array]:
-        for rows in row_blocks(len(columns["xyz_m"]), 1_000_000):
+        for rows in spill.blocks(len(columns["xyz_m"]), 1_000_000):
             points = np.zeros(rows.stop - rows.start, POINT)
             for name, values in columns.items():
                 points[name] = values[rows]

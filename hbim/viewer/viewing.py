@@ -48,7 +48,7 @@ def view(
 ) -> Viewer:
     """Serve a run's folder, or scans, on 127.0.0.1 in the background.
 
-    The page opens under `taxonomy`. For scans, `label_field` names a field that holds its ids. `port` 0 is any free one.
+    The page opens under `taxonomy`. For scans, `label_field` names a field of its ids. `port` 0 is any free one.
 
     >>> with view("church", taxonomy="uniclass") as viewer:
     ...     print(viewer.url)

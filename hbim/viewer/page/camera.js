@@ -86,11 +86,16 @@ export const camera = {
   /** Stand back until the points fill the picture. */
   frame(points, turn = {}) {
     Object.assign(this, turn, { isWalking: false });
-    const seen = points.map((point) => this.axes.map((axis) => dot(axis, point)));
-    const ends = [Math.min, Math.max].map((end) => [0, 1, 2].map((n) => seen.reduce((a, b) => end(a, b[n]), seen[0][n])));
-    const middle = middleOf(ends);
-    const range = seen.map((point) => minus(point, middle)).reduce((most, [x, y, z]) =>
-      Math.max(most, 2.2 * this.focal * Math.max(Math.abs(x) / canvas.clientWidth, Math.abs(y) / canvas.clientHeight) - z), 1);
-    this.move({ range, eye: this.axes.reduce((eye, axis, n) => along(eye, axis, middle[n] - (n === 2) * range), [0, 0, 0]) });
+    const axes = this.axes, seen = points.map((point) => axes.map((axis) => dot(axis, point)));
+    const least = (value) => seen.reduce((best, point) => Math.min(best, value(point)), Infinity);
+    // Each pair of the frustum's sides closes in on the points, and the eye is where the farther pair meets.
+    const [across, upward] = [0.9 * canvas.clientWidth, 0.8 * canvas.clientHeight].map((side, n) => {
+      const slope = side / 2 / this.focal;
+      const [low, high] = [1, -1].map((sign) => least((point) => sign * point[n] + slope * point[2]));
+      return { middle: (low - high) / 2, back: (low + high) / 2 / slope };
+    });
+    const nearest = least((point) => point[2]), back = Math.min(across.back, upward.back, nearest - 0.5);
+    const eye = axes.reduce((sum, axis, n) => along(sum, axis, [across.middle, upward.middle, back][n]), [0, 0, 0]);
+    this.move({ eye, range: (nearest - least((point) => -point[2])) / 2 - back });
   },
 };

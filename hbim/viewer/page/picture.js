@@ -51,8 +51,9 @@ async function wake() {
         const inTime = points.count * clamp(FRAME_MS / frameMs, 0.2, 1.3);
         if (frameMs > FRAME_MS || !points.isWhole) movingPoints = clamp(inTime, FEWEST_POINTS, view.budget);
       }
+      if (points.count && !Number(canvas.dataset.points ?? 0)) performance.mark("first picture");
       performance.clearMeasures("frame");
-      performance.measure("frame", { start, detail: { points: points.count, isMoving } });
+      performance.measure("frame", { start });
       canvas.dataset.points = points.count;
     }
   } finally {
