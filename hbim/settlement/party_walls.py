@@ -120,9 +120,9 @@ def _wing(
         if 0 <= strip[row] < count:
             is_held[strip[row], layer[row]] = True
     depth = np.full(count, 2)
-    for own in range(count):
-        while is_held[own, depth[own]]:  # A house ends at the first open air.
-            depth[own] += 1
+    for column in range(count):
+        while is_held[column, depth[column]]:  # A house ends at the first open air.
+            depth[column] += 1
     rows, held, pooled, total = np.empty(len(local), np.int64), 0, np.zeros(count), np.zeros(count)
     for row, own in enumerate(strip):
         if 0 <= own < count and layer[row] < depth[own]:

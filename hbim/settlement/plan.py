@@ -19,7 +19,7 @@ _PLANE_M, _ROOF_SHARE = 0.03, 0.2
 _MARGIN = 8
 _UNDERFOOT_M = 0.35
 _EYE_M = (0.8, 1.8)
-_SURE_GROUND_M2 = 200.0
+_SURE_GROUND_M2, _STOREY_M = 200.0, 2.5
 _GREY = 0.16  # The most that stone's strongest and weakest colours differ, over the strongest.
 
 
@@ -110,6 +110,8 @@ class Plan:
             patch = patches(from_nearest(heights_m, is_seen), grown(is_seen), max(0.5, 1.5 * self.cell_m))
             sizes = np.bincount(patch[is_seen], minlength=patch.max() + 1)
             is_sure = is_seen & (sizes >= min(self.cells_of(_SURE_GROUND_M2), sizes.max()))[patch]
+            if self.is_sparse:
+                is_sure &= ~_is_raised(heights_m, patch, is_sure)
             is_off = np.abs(heights_m - filled(heights_m, is_sure)) > 1.5
             is_seen &= (np.bincount(patch[is_seen], is_off[is_seen], len(sizes)) < 0.5 * sizes)[patch]
         self._flood(heights_m, is_seen)
@@ -137,7 +139,8 @@ class Plan:
             is_high = self.above_m > 1.8
             roofed = closed(self.count(self.having(Role.BUILT) & is_high) > 0, self.raster.cells(1.0))
             is_doubted = is_high & self.having(*GROUND, Role.STAIR)
-            roofed |= grown(opened(self.count(is_doubted) > 0, self.raster.cells(0.8)), 3)
+            is_decked = self.count(is_doubted) > 0
+            roofed |= grown(opened(closed(is_decked, 2) if self.is_sparse else is_decked, self.raster.cells(0.8)), 3)
             self.role[is_doubted] = np.where(roofed.ravel()[self.cell[is_doubted]], Role.BUILT, Role.IGNORED)
             self.role[is_stair & ~is_high] = np.where(is_low[is_stair & ~is_high], Role.LAND, Role.IGNORED)
         elif is_stair.any():
@@ -147,3 +150,13 @@ class Plan:
             counts = self.count(treads)
             self.ground_m[counts > 0] = (self.count(treads, self.z_m[treads]) / np.maximum(counts, 1))[counts > 0]
             self.above_m = self.z_m - self.ground_m.ravel()[self.cell]
+
+
+def _is_raised(heights_m: Floats, patch: Ints, is_sure: Mask) -> Mask:
+    """The patches, but for the largest, that stand a storey above the nearest others nearly all round."""
+    owner, level_m = from_nearest(patch, is_sure), from_nearest(heights_m, is_sure)
+    border = ndimage.maximum_filter(owner, 3) != ndimage.minimum_filter(owner, 3)
+    is_over = (level_m - ndimage.minimum_filter(level_m, 3))[border] > _STOREY_M
+    sizes = np.bincount(patch[is_sure], minlength=patch.max() + 1)
+    over, whole = (np.bincount(owner[border], weights, len(sizes)) for weights in (is_over, None))
+    return ((over > 0.8 * whole) & (sizes < sizes.max()))[patch]
