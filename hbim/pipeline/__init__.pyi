@@ -10,12 +10,16 @@ from .describing import info as info
 from .evaluating import evaluate as evaluate
 from .exporting import export as export
 from .labelling import suggest_patches as suggest_patches
+from .limiting import resources as resources
 from .mapping import map_label as map_label
 from .mapping import map_run as map_run
 from .mapping import map_scan as map_scan
 from .mapping import map_table as map_table
 from .preparing import prepare as prepare
+from .projecting import export_views as export_views
+from .projecting import import_views as import_views
 from .querying import query as query
+from .refitting import refit as refit
 from .routing import route as route
 from .running import run as run
 from .segmenting import segment as segment

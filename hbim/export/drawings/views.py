@@ -151,7 +151,7 @@ def _sections(subject: View, bearing_deg: float, line: tuple[float, ...] | None)
     if line is None:
         for letter, turn_deg in (("A", 0), ("B", 90)):
             axes = view_axes(bearing_deg + turn_deg, 0)
-            yield section(letter, axes, _clear_cut_m(subject.scene, axes[2]))
+            yield section(letter, axes, clear_cut_m(subject.scene, axes[2]))
         return
     frame, vertices_m = subject.scene.site.frame, subject.scene.mesh.vertices_m
     start_m, end_m = np.reshape(line, (2, 2)) * frame.plan_unit_m - frame.origin_m[:2]
@@ -163,7 +163,7 @@ def _sections(subject: View, bearing_deg: float, line: tuple[float, ...] | None)
     yield section("A", axes, front_m)
 
 
-def _clear_cut_m(scene: Scene, normal: Floats) -> float:
+def clear_cut_m(scene: Scene, normal: Floats) -> float:
     """The place near the middle that is furthest from running along inside a wall or a beam."""
     depths_m = (scene.mesh.vertices_m @ normal)[scene.mesh.faces].mean(axis=1)
     low_m, high_m = depths_m.min(), depths_m.max()

@@ -1,0 +1,47 @@
+"""The plan, section and elevation of one scene: the model within a clipping box."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hbim.core.arrays import Floats
+from hbim.export.drawings.views import PLAN_CUT_M, View, clear_cut_m, survey_height
+from hbim.export.scene import Scene, trimmed
+from hbim.geometry.raster import view_axes
+from hbim.geometry.solids import joined
+from hbim.taxonomy import concept
+
+
+def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m: float) -> list[View]:
+    """`box_m` holds the box's corners along the rows of `axes`. There are no views if it holds no element."""
+    limits = np.column_stack([np.vstack([axes, -axes]), np.concatenate([box_m[1], -box_m[0]])])
+    shapes = [concept(element.concept_id).shape for element in model.site.elements]
+    meshes, nothing = [], joined([])
+    for shape, mesh in zip(shapes, model.meshes):
+        beyond = mesh.vertices_m @ limits[:, :3].T > limits[:, 3]
+        if shape == "plant" or beyond.all(axis=0).any():
+            mesh = nothing
+        for *normal, offset_m in limits[beyond.any(axis=0)]:
+            mesh = trimmed(mesh, normal, offset_m)
+        meshes.append(mesh)
+    scene = model.holding(meshes)
+    if not len(scene.mesh.faces):
+        return []
+    # The front is the long side that has the doors and windows, and the section runs across it.
+    across = int(np.ptp(box_m, axis=0)[:2].argmin())
+    openings_m = [
+        (mesh.vertices_m @ axes[across]).mean() - box_m[:, across].mean()
+        for shape, mesh in zip(shapes, meshes)
+        if shape in ("door", "window") and len(mesh.faces)
+    ]
+    towards = axes[across] * (1 if sum(openings_m) > 0 else -1)
+    bearing_deg = math.degrees(math.atan2(-towards[0], -towards[1]))
+    elevation = View(f"{title}: elevation", scene, view_axes(bearing_deg, 0), limits)
+    side = view_axes(bearing_deg + 90, 0)
+    section = replace(
+        elevation, title=f"{title}: section A–A", axes=side, front_m=clear_cut_m(scene, side[2]), letter="A"
+    )
+    cut_m = floor_m + PLAN_CUT_M
+    name = f"{title}: plan, cut at {survey_height(model.site, cut_m):.2f}"
+    return [View(name, scene, view_axes(bearing_deg, 90), limits, cut_m, sections=(section,)), section, elevation]
