@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.site import Site
+from hbim.export.points import greys
 from hbim.export.scene import Scene, scene_of
 from hbim.geometry.density import sample_rows
 from hbim.geometry.raster import Camera, Seen, draw_points, draw_triangles, framing, view_axes
@@ -40,24 +41,42 @@ def render_site(
 
 
 class ModelView:
-    """The model from one camera, to be coloured in several ways."""
+    """The model from one camera, to be coloured in several ways. `element` is the one at each pixel, or -1."""
 
     def __init__(self, scene: Scene, camera: Camera) -> None:
-        face = draw_triangles(camera, scene.mesh.vertices_m, scene.mesh.faces).index
-        normals = np.vstack([scene.normals @ camera.axes.T, np.zeros(3)]).astype(np.float32)
+        self._camera, self._seen = camera, draw_triangles(camera, scene.mesh.vertices_m, scene.mesh.faces)
+        face, normals = self._seen.index, np.vstack([scene.normals @ camera.axes.T, np.zeros(3)]).astype(np.float32)
+        self._facing = np.abs(normals[:, 2])
         shade = np.where(normals[:, 2] < -0.01, _CUT_SHADE, 0.7 + 0.33 * np.clip(normals @ _LIGHT, -0.4, 0.9))
         shade[-1] = 1.0
-        self._element = np.append(scene.element_of_face, -1)[face]
-        self._shade = shade.astype(np.float32)[face]
+        self.element = np.append(scene.element_of_face, -1).astype(np.int32).take(face)
+        self._shade = shade.astype(np.float32).take(face)
         edge = np.zeros(face.shape, bool)
         for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
             changes = face[here] != face[there]
             creased = (normals[face[here][changes]] * normals[face[there][changes]]).sum(axis=1) < _CREASE_COSINE
-            edge[here][changes] |= creased | (self._element[here][changes] != self._element[there][changes])
+            edge[here][changes] |= creased | (self.element[here][changes] != self.element[there][changes])
         self._shade[edge] *= _EDGE_SHADE
 
-    def picture(self, element_colours: Ints) -> Image.Image:
-        return _painted(element_colours, self._element, self._shade)
+    def picture(self, colours: Ints, choice: Ints | None = None) -> Image.Image:
+        """Each element in its colour, or each pixel in the colour that `choice` picks for it."""
+        return _painted(
+            colours, self.element if choice is None else np.where(self.element < 0, -1, choice), self._shade
+        )
+
+    def scanned(self, xyz_m: Floats, reach_m: float) -> Mask:
+        """The pixels whose surface has a point within about `reach_m`."""
+        to_pixels, (height, width) = self._camera.projection().astype(np.float32), self.element.shape
+        column, row, nearness_m = to_pixels[:, :3] @ xyz_m.T + to_pixels[:, 3:]
+        pixel = row.clip(0, height - 1).astype(np.intp) * width + column.clip(0, width - 1).astype(np.intp)
+        behind_m = np.abs(self._seen.nearness_m.take(pixel) - nearness_m).clip(max=1e6)
+        has_point = np.zeros(self.element.shape, bool)
+        has_point.ravel()[pixel[behind_m * self._facing.take(self._seen.index.take(pixel)).clip(0.1) < reach_m]] = True
+        for _ in range(math.ceil(min(reach_m / self._camera.pixel_m, 20))):
+            for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+                has_point[here] |= has_point[there]
+                has_point[there] |= has_point[here]
+        return has_point
 
 
 class PointView:
@@ -74,19 +93,16 @@ class PointView:
 
     def picture_of(self, values: Ints | Mask, palette: Ints) -> Image.Image:
         """Each point in the colour that its value picks from the palette."""
-        return _painted(palette, np.where(self.index < 0, -1, values[self.index].astype(np.int64)), self._shade)
+        return _painted(palette, np.where(self.index < 0, -1, values.take(self.index).astype(np.intp)), self._shade)
 
 
 def scan_colours(cloud: Cloud) -> Ints:
     """The scan's colour; without it, its intensity as grey; without that, one grey."""
     if cloud.colour is not None:
         return cloud.colour
-    grey = np.full(len(cloud), 215, np.uint8)
-    if cloud.intensity is not None:
-        low, high = np.quantile(sample_rows(cloud.intensity, 50_000), (0.01, 0.99))
-        if high > low:
-            grey = (90 + 150 * np.clip((cloud.intensity - low) / (high - low), 0, 1)).astype(np.uint8)
-    return np.repeat(grey[:, None], 3, axis=1)
+    intensity = np.zeros(len(cloud), np.uint8) if cloud.intensity is None else cloud.intensity
+    limits = np.quantile(sample_rows(intensity, 50_000), (0.01, 0.99)) if len(cloud) else (0, 0)
+    return np.repeat(greys(intensity, *limits)[:, None], 3, axis=1)
 
 
 def _see_points(xyz_m: Floats, camera: Camera, spacing_m: float, thorough: bool) -> Seen:
@@ -125,6 +141,7 @@ def _depth_shade(seen: Seen, pixel_m: float) -> Floats:
 
 def _painted(colours: Ints, index: Ints, shade: Floats) -> Image.Image:
     """White where the index is -1."""
-    pixels = np.take(np.asarray(colours, np.uint8), index, axis=0)
-    pixels[index < 0] = 255
-    return Image.fromarray((pixels * shade[..., None]).astype(np.uint8))
+    words = np.full((len(colours) + 1, 4), 255, np.uint8)  # A pixel as one word is gathered several times faster.
+    words[:-1, :3] = colours
+    picture = Image.frombytes("RGB", index.shape[::-1], words.view(np.uint32).take(index).data, "raw", "RGBX")
+    return ImageChops.multiply(picture, Image.fromarray((255 * shade).astype(np.uint8)).convert("RGB"))

@@ -47,6 +47,11 @@ def point_chunks(path: Path, site: Site, most_points: int | None = None) -> Iter
         raise damaged(path, error) from error
 
 
+def has_colour(site: Site) -> bool:
+    """Whether the scan was in colour."""
+    return any(element.survey.colour for element in site.elements)
+
+
 def thinned(chunk: Array, site: Site, most_points: int) -> Array:
     """A chunk's share of about `most_points` of the site's, the same ones every time."""
     return sample_rows(chunk, math.ceil(len(chunk) * most_points / max(sum(site.points.values()), 1)))

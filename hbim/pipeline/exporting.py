@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbim.core.arrays import Array, Ints
+from hbim.core.arrays import Array
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
@@ -203,29 +203,26 @@ def _write_drawing(
 
 
 def _write_report(site: Site, original: Site, folder: Path, output: Path) -> None:
-    from hbim.export.report import write_report
+    from hbim.export.points import cloud_of, concatenated, thinned
+    from hbim.export.report import SHOWN_POINTS, write_report
 
     if not (folder / LABELLED).exists():
         write_report(site, output)
         return
-    scan, cloud = _labelled(site, folder)
-    was, now = Taxonomy.from_data(original.taxonomy), Taxonomy.from_data(site.taxonomy)
-    class_ids = scan.labels("class_id", was)
-    if site is not original:
-        class_ids = map_ids(class_ids, was, now, warn=False)
-    elements: Ints | None = scan.field("element_id").astype(np.int64) - 1 if scan.has_field("element_id") else None
-    write_report(site, output, cloud, class_ids, elements)
+    points = concatenated(thinned(chunk, site, SHOWN_POINTS) for chunk in _chunks(site, original, folder))
+    elements = points["element_id"].astype(np.int32) - 1 if points["element_id"].any() else None
+    write_report(site, output, cloud_of(points, site.frame), points["class_id"].copy(), elements)
 
 
 def _write_model(site: Site, folder: Path, output: Path) -> None:
-    from hbim.export.points import point_chunks, thinned
+    from hbim.export.points import has_colour, thinned
     from hbim.export.scene import scene_of
     from hbim.export.twin import glb, page, skins
 
     samples = []
-    if skins.has_colour(site) and (folder / LABELLED).exists():
-        samples = [thinned(chunk, site, skins.BAKED_POINTS) for chunk in point_chunks(folder / LABELLED, site)]
-    elif skins.has_colour(site):
+    if has_colour(site) and (folder / LABELLED).exists():
+        samples = [thinned(chunk, site, skins.BAKED_POINTS) for chunk in _chunks(site, site, folder)]
+    elif has_colour(site):
         logging.getLogger(__name__).warning("%s is missing, so each element has one colour.", folder / LABELLED)
     write = glb.write_glb if _suffix(output) == ".glb" else page.write_page
     write(site, skins.skins_of(scene_of(site), samples), output)
@@ -256,6 +253,10 @@ def _chunks(site: Site, original: Site, folder: Path) -> Iterator[Array]:
 
     was, now = Taxonomy.from_data(original.taxonomy), Taxonomy.from_data(site.taxonomy)
     for chunk in point_chunks(folder / LABELLED, original):
+        if chunk["element_id"].max(initial=0) > len(site.elements):
+            raise HbimError(
+                f"{folder / LABELLED} is from another run than the site file beside it. Run the scan again."
+            )
         if site is not original:
             chunk["class_id"] = map_ids(chunk["class_id"], was, now, warn=False)
         yield chunk

@@ -1,5 +1,5 @@
 """report.html: one file that tells a client what was surveyed, what was modelled and how well."""
 
-from hbim.export.report.page import write_report
+from hbim.export.report.page import SHOWN_POINTS, write_report
 
-__all__ = ["write_report"]
+__all__ = ["SHOWN_POINTS", "write_report"]

@@ -1,80 +1,149 @@
-"""The report's pictures, as data URIs."""
+"""The report's pictures, as data URIs, and the histograms that go with them."""
 
 import base64
 import io
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from hbim.checking.accuracy import LOA_COLOURS, loa
+from hbim.checking.accuracy import LOA_COLOURS, deviation_colours, loa
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
-from hbim.export.classes import UNLABELLED_COLOUR, class_colour
-from hbim.export.drawings.notes import extent_m
-from hbim.export.drawings.request import Request
-from hbim.export.drawings.svg import to_svg
-from hbim.export.drawings.views import PLAN_CUT_M, views_of
+from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name
+from hbim.export.drawings.views import PLAN_CUT_M
 from hbim.export.pictures import ModelView, PointView, scan_colours
+from hbim.export.points import has_colour
+from hbim.export.report.deviation import Histogram, deviations_m, histogram_of
+from hbim.export.report.tables import is_built
 from hbim.export.scene import Scene
-from hbim.geometry.density import sample_rows, spacing_m, strays
+from hbim.geometry.density import sample_rows, strays
 from hbim.geometry.raster import Camera, framing, view_axes
-from hbim.taxonomy import Taxonomy
+from hbim.taxonomy import Taxonomy, concept
 
-MOST_PLANS = 8
-_SIZE = (1080, 680)
-_MOST_POINTS = 3_000_000
-_TEXT_WIDTH_MM = 150
-_UNMODELLED_COLOURS = np.array([(215, 215, 215), (214, 70, 50)])
+UNMODELLED, UNSEEN = (170, 50, 190), (240, 130, 30)
+_PLAIN = (222, 222, 222)
+_WIDTH, _SMALL_WIDTH, _TALLEST = 1200, 760, 0.66
+_HISTOGRAM_POINTS = 100_000
+_FEWEST_POINTS = 50
+_MOST_HISTOGRAMS = 12
 
 
-def camera_for(scene: Scene, cloud: Cloud | None) -> Camera:
-    """One camera for every picture, from the corner that shows the site largest."""
+@dataclass(frozen=True, slots=True)
+class Points:
+    """Some or all of the scan, with each point's class and its element's row (-1 for none) where they are known."""
+
+    cloud: Cloud
+    spacing_m: float
+    class_ids: Ints | None
+    elements: Ints | None
+
+
+@dataclass(frozen=True, slots=True)
+class Cameras:
+    """`whole` shows the site largest. The smaller `front` and `back` show what is built, from opposite corners.
+
+    `inside` looks down on the main floor, where there are rooms, and cuts away what is above `cut_m`.
+    """
+
+    whole: Camera
+    front: Camera
+    back: Camera
+    inside: Camera | None
+    cut_m: float
+
+
+def cameras_for(scene: Scene, cloud: Cloud | None) -> Cameras:
     subject_m = sample_rows(scene.mesh.vertices_m, 20_000)
     if cloud is not None:
         sample_m = sample_rows(cloud.xyz_m, 20_000)
         subject_m = np.vstack([subject_m, sample_m[~strays(sample_m)]])
-    bearing_deg = scene.bearing_deg()
-    cameras = [framing(subject_m, view_axes(bearing_deg + turn_deg, 32), *_SIZE) for turn_deg in (35, -55)]
-    return min(cameras, key=lambda camera: camera.pixel_m)
+    built = [mesh.vertices_m for each, mesh in zip(scene.site.elements, scene.meshes) if is_built(each)]
+    built_m = sample_rows(np.vstack(built), 20_000) if built else subject_m
+
+    def fitted(xyz_m: np.ndarray, bearing_deg: float, dip_deg: float, width: int) -> Camera:
+        """No taller than its subject needs."""
+        axes = view_axes(bearing_deg, dip_deg)
+        wide_m, tall_m = np.ptp(xyz_m @ axes[:2].T, axis=0)
+        return framing(xyz_m, axes, width, math.ceil(width * np.clip(tall_m / max(wide_m, 1e-3), 0.25, _TALLEST)))
+
+    corners_deg = scene.bearing_deg() + np.array([35, -55])
+    bearing_deg = min(corners_deg, key=lambda each: fitted(subject_m, each, 32, _WIDTH).pixel_m)
+    front, back = (fitted(built_m, bearing_deg + turn_deg, 28, _SMALL_WIDTH) for turn_deg in (0, 180))
+    inside, cut_m = None, math.inf
+    if rooms := [room for each in scene.site.buildings for storey in each.storeys for room in storey.spaces]:
+        cut_m = max(rooms, key=lambda room: room.area_m2).shape.placement.origin_m[2] + 1.5 * PLAN_CUT_M
+        inside = fitted(np.minimum(built_m, (np.inf, np.inf, cut_m)), bearing_deg, 50, 1000)
+    return Cameras(fitted(subject_m, bearing_deg, 32, _WIDTH), front, back, inside, cut_m)
 
 
-def scan_pictures(
-    cloud: Cloud, camera: Camera, taxonomy: Taxonomy, class_ids: Ints | None, element_of_point: Ints | None
-) -> dict[str, str]:
-    rows = slice(None, None, len(cloud) // _MOST_POINTS + 1)
-    cloud = cloud.take(rows)
-    view = PointView(cloud.xyz_m, camera, spacing_m(cloud.xyz_m))
-    pictures = {"scan": view.picture(scan_colours(cloud), relief=1.0 if cloud.colour is None else 0.6)}
-    if class_ids is not None:
+def scan_pictures(scene: Scene, points: Points, cameras: Cameras, taxonomy: Taxonomy) -> dict[str, str]:
+    view = PointView(points.cloud.xyz_m, cameras.whole, points.spacing_m)
+    pictures = {"scan": view.picture(scan_colours(points.cloud), relief=0.6 if has_colour(scene.site) else 1.0)}
+    if points.class_ids is not None:
         palette = np.full((1 << 16, 3), UNLABELLED_COLOUR, np.uint8)
         for each in taxonomy.classes:
             palette[each.id] = each.colour
-        pictures["labels"] = view.picture_of(class_ids[rows], palette)
-    if element_of_point is not None:
-        pictures["unmodelled"] = view.picture_of(element_of_point[rows] < 0, _UNMODELLED_COLOURS)
+        pictures["labels"] = view.picture_of(points.class_ids, palette)
+    if points.elements is not None:
+        pictures["unmodelled"] = view.picture_of(points.elements < 0, np.array([_PLAIN, UNMODELLED]))
     return {name: _data_uri(picture) for name, picture in pictures.items()}
 
 
-def model_pictures(scene: Scene, camera: Camera, taxonomy: Taxonomy) -> dict[str, str]:
-    site = scene.site
-    by_class = np.array([class_colour(taxonomy, element) for element in site.elements])
-    by_loa = np.array([LOA_COLOURS.get(loa(e.survey.p95_m) or "", UNLABELLED_COLOUR) for e in site.elements])
-    view = ModelView(scene, camera)
-    pictures = {"model": view.picture(by_class), "accuracy": view.picture(by_loa)}
-    if rooms := [room for building in site.buildings for storey in building.storeys for room in storey.spaces]:
-        largest = max(rooms, key=lambda room: room.area_m2)
-        cut = scene.behind((0, 0, 1), largest.shape.placement.origin_m[2] + 1.5 * PLAN_CUT_M)
-        pictures["cutaway"] = ModelView(cut, camera).picture(by_class)
+def model_pictures(scene: Scene, points: Points | None, cameras: Cameras, taxonomy: Taxonomy) -> dict[str, str]:
+    elements = scene.site.elements
+    by_class = np.array([class_colour(taxonomy, element) for element in elements])
+    bands = [loa(element.survey.p95_m) if is_built(element) else None for element in elements]
+    views = {"model": ModelView(scene, cameras.whole)}
+    if cameras.inside:
+        views["cutaway"] = ModelView(scene.behind((0, 0, 1), cameras.cut_m), cameras.inside)
+    pictures = {name: view.picture(by_class) for name, view in views.items()}
+    pictures["accuracy"] = views["model"].picture(np.array([LOA_COLOURS.get(band or "", _PLAIN) for band in bands]))
+    if points:
+        is_solid = np.array([concept(element.concept_id).shape != "plant" for element in elements])
+        scanned = views["model"].scanned(points.cloud.xyz_m, unseen_reach_m(points))
+        unseen = is_solid[views["model"].element] & ~scanned
+        pictures["unseen"] = views["model"].picture(np.array([_PLAIN, UNSEEN]), unseen)
     return {name: _data_uri(picture) for name, picture in pictures.items()}
 
 
-def plans(scene: Scene) -> list[str]:
-    """Each storey's plan as SVG or, where they are too many, the site's."""
-    views = views_of(scene, Request(("plan",))) if 0 < len(scene.site.buildings) <= MOST_PLANS else []
-    if not 0 < len(views) <= MOST_PLANS:
-        views = views_of(scene, Request(("site",)))
-    sizes_m = [max(float(np.ptp(extent_m(view), axis=0).max()), 1.0) for view in views]
-    return [to_svg([view], size_m * 1000 / _TEXT_WIDTH_MM, for_page=True) for view, size_m in zip(views, sizes_m)]
+def unseen_reach_m(points: Points) -> float:
+    """A surface with no point this near counts as unseen: wide enough that a sparse scan leaves no false holes."""
+    return max(round(4 * points.spacing_m, 2), 0.1)
+
+
+def deviation_figures(
+    scene: Scene, points: Points, cameras: Cameras, taxonomy: Taxonomy, tolerance_m: float
+) -> dict[str, Any]:
+    """Maps of the built fabric, and histograms of an even sample of its points: all of it first, then by class."""
+    assert points.elements is not None
+    elements, xyz_m = scene.site.elements, points.cloud.xyz_m
+    built = np.flatnonzero(np.array([*map(is_built, elements), False]).take(points.elements))
+    if not len(built):
+        return {}
+    xyz_m, owner = xyz_m.take(built, axis=0), points.elements.take(built)
+    shown = {"front": (cameras.front, np.arange(len(built))), "back": (cameras.back, np.arange(len(built)))}
+    if cameras.inside and (low := np.flatnonzero(xyz_m[:, 2] < cameras.cut_m)).size:
+        shown["inside"] = cameras.inside, low
+    views = {name: PointView(xyz_m.take(rows, 0), eye, points.spacing_m) for name, (eye, rows) in shown.items()}
+    # Only the points that a picture shows or a histogram counts are measured.
+    sample, needed = sample_rows(np.arange(len(built)), _HISTOGRAM_POINTS), np.zeros(len(built), bool)
+    for rows in (sample, *(shown[name][1][view.index[view.index >= 0]] for name, view in views.items())):
+        needed[rows] = True
+    signed_m = deviations_m(scene, xyz_m, np.where(needed, owner, -1))
+    steps = np.rint(127 + 127 * np.clip(np.nan_to_num(signed_m) / tolerance_m, -1, 1)).astype(np.uint8)
+    ramp = deviation_colours(np.linspace(-1, 1, 255))
+    drawn = {f"deviation {name}": _data_uri(views[name].picture_of(steps[shown[name][1]], ramp)) for name in views}
+    sample = sample[np.isfinite(signed_m[sample])]
+    names, of_element = np.unique([class_name(taxonomy, element) for element in elements], return_inverse=True)
+    of_sample, histograms = of_element[owner[sample]], list[Histogram]()
+    counts = np.bincount(of_sample)
+    for row in np.argsort(-counts, kind="stable")[:_MOST_HISTOGRAMS]:
+        if counts[row] >= _FEWEST_POINTS:
+            histograms.append(histogram_of(str(names[row]), signed_m[sample[of_sample == row]], tolerance_m))
+    return drawn | {"histogram": histogram_of("All built fabric", signed_m[sample], tolerance_m), "classes": histograms}
 
 
 def _data_uri(picture: Image.Image) -> str:

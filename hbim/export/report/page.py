@@ -1,27 +1,44 @@
 """Fill the report's template."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import numpy as np
 
-from hbim.checking.accuracy import LOA_BANDS_M, LOA_COLOURS, loa
+from hbim.checking.accuracy import LOA_BANDS_M, LOA_COLOURS, deviation_colours, loa
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.files import PathLike, staged_file
 from hbim.core.site import Site
-from hbim.core.threads import thread_map
+from hbim.core.threads import side_by_side
 from hbim.export.crs import describe_crs
 from hbim.export.drawings.views import survey_height
-from hbim.export.report import figures
+from hbim.export.report import figures, sheets
+from hbim.export.report.deviation import SPAN
 from hbim.export.report.map import map_of
-from hbim.export.report.tables import groups_of, labelled_points, median
-from hbim.export.scene import scene_of
-from hbim.taxonomy import Taxonomy, concept
+from hbim.export.report.tables import groups_of, is_built, labelled_points, median
+from hbim.export.scene import Scene, scene_of
+from hbim.export.templates import render
+from hbim.geometry.density import sample_rows, spacing_m
+from hbim.taxonomy import Taxonomy
 
+SHOWN_POINTS = 1_500_000  # About four to a pixel.
 _LISTED = 8
 _NOTABLE_LEAN_DEG = 0.5
+_USUAL_TOLERANCE_M = 0.05
+_FILTERS: dict[str, Callable[..., Any]] = {
+    "loa": loa,
+    "number": lambda value, digits=0: f"{value:,.{digits}f}",
+    "mm": lambda size_m: "–" if size_m is None else f"{size_m * 1000:z.{int(abs(size_m) < 0.00995)}f}",
+    "percent": lambda share: (
+        "–" if share is None else ">99%" if 0.995 <= share < 1 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+    ),
+    "hex": lambda colour: f"#{bytes(colour).hex()}",
+    "words": lambda key: key.removesuffix("_m").removesuffix("_m2").removesuffix("_m3").replace("_", " "),
+    "css": lambda text: "".join(f"\\{ord(letter):06x}" for letter in text),
+}
 
 
 def write_report(
@@ -31,36 +48,40 @@ def write_report(
     class_ids: Ints | None = None,
     element_of_point: Ints | None = None,
 ) -> None:
-    """Write the report as one file. The cloud is in the site's frame; pictures that lack their points are left out."""
+    """Write the report as one file. Pictures that lack their points are left out.
+
+    The cloud is in the site's frame, and may be a random sample of the scan: every count comes from the site.
+    """
     taxonomy, scene = Taxonomy.from_data(site.taxonomy), scene_of(site)
-    jobs: list[Callable[[], dict[str, Any]]] = []
-    if site.elements or cloud is not None:
-        camera = figures.camera_for(scene, cloud)
-    if site.elements:
-        jobs.append(lambda: {"map": map_of(site)} if site.settlement else {"plans": figures.plans(scene)})
-        jobs.append(lambda: figures.model_pictures(scene, camera, taxonomy))
-    if cloud is not None:
-        jobs.insert(1, lambda: figures.scan_pictures(cloud, camera, taxonomy, class_ids, element_of_point))
-    drawn = {name: figure for part in thread_map(lambda job: job(), jobs) for name, figure in part.items()}
-    built = [element for element in site.elements if concept(element.concept_id).shape not in ("plant", "surface")]
+    tolerance_m = float(site.provenance.settings.get("tolerance_m", _USUAL_TOLERANCE_M))
+    points = None if cloud is None or not len(cloud) else _shown(cloud, class_ids, element_of_point)
+    built = [element for element in site.elements if is_built(element)]
     measured = [element for element in built if element.survey.p95_m is not None]
+    covered = [element for element in built if element.survey.coverage is not None]
     leaning = [element for element in site.elements if abs(element.survey.lean_deg or 0) >= _NOTABLE_LEAN_DEG]
     storeys = [(building, storey) for building in site.buildings for storey in building.storeys]
-    page = _environment().get_template("report.html.jinja")
-    text = page.render(
+    text = render(
+        Path(__file__).with_name("report.html.jinja"),
+        _FILTERS,
         site=site,
         taxonomy=taxonomy,
         crs=describe_crs(site.frame),
-        drawn=drawn,
+        drawn=_drawn(scene, points, taxonomy, tolerance_m),
         groups=groups_of(site, taxonomy),
         labelled=labelled_points(site, taxonomy),
         storeys=storeys,
         storey_names={storey.global_id: storey.name for _, storey in storeys},
-        rooms=[room for _, storey in storeys for room in storey.spaces],
+        rooms=[room for _, storey in storeys for room in storey.spaces if not room.is_external],
         typical_m=median([element.survey.p95_m or 0.0 for element in measured]),
         furthest=sorted(measured, key=lambda element: -(element.survey.p95_m or 0))[:_LISTED],
         leaning=sorted(leaning, key=lambda element: -abs(element.survey.lean_deg or 0))[:_LISTED],
+        least_seen=sorted(covered, key=lambda element: element.survey.coverage or 0)[:_LISTED],
         height=lambda z_m: survey_height(site, z_m),
+        tolerance_m=tolerance_m,
+        span=SPAN,
+        ramp=deviation_colours(np.array([-1, 0, 1])).tolist(),
+        reach_m=points and figures.unseen_reach_m(points),
+        marks={"unmodelled": figures.UNMODELLED, "unseen": figures.UNSEEN},
         bands=LOA_BANDS_M,
         band_colours=LOA_COLOURS,
     )
@@ -68,20 +89,26 @@ def write_report(
         staged.write_text(text, encoding="utf-8")
 
 
-def _number(value: float, digits: int = 0) -> str:
-    return f"{value:,.{digits}f}"
+def _shown(cloud: Cloud, class_ids: Ints | None, elements: Ints | None) -> figures.Points:
+    rows = sample_rows(np.arange(len(cloud)), SHOWN_POINTS) if len(cloud) > 1.5 * SHOWN_POINTS else slice(None)
+    cloud = Cloud(cloud.xyz_m, cloud.frame, cloud.colour, cloud.intensity if cloud.colour is None else None).take(rows)
+    class_ids, elements = (None if values is None else values[rows] for values in (class_ids, elements))
+    return figures.Points(cloud, spacing_m(cloud.xyz_m), class_ids, elements)
 
 
-def _environment() -> Environment:
-    """Everything is escaped; the template marks only our own SVG as safe."""
-    loader = FileSystemLoader(Path(__file__).parent)
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters |= {
-        "loa": loa,
-        "number": _number,
-        "mm": lambda size_m: "–" if size_m is None else f"{size_m * 1000:.{int(size_m < 0.00995)}f}",
-        "percent": lambda share: "–" if share is None else f"{share:.0%}" if not 0.995 <= share < 1 else ">99%",
-        "hex": lambda colour: f"#{bytes(colour).hex()}",
-        "words": lambda key: key.removesuffix("_m").removesuffix("_m2").removesuffix("_m3").replace("_", " "),
-    }
-    return environment
+def _drawn(scene: Scene, points: figures.Points | None, taxonomy: Taxonomy, tolerance_m: float) -> dict[str, Any]:
+    """Every figure by name, made on all cores, the longest jobs first."""
+    site, has_model = scene.site, len(scene.mesh.faces) > 0
+    if not has_model and not points:
+        return {}
+    cameras, jobs = figures.cameras_for(scene, points.cloud if points else None), list[Callable[[], dict[str, Any]]]()
+    if has_model and points and points.elements is not None:
+        jobs.append(partial(figures.deviation_figures, scene, points, cameras, taxonomy, tolerance_m))
+    if has_model:
+        jobs.append(partial(sheets.drawings, scene))
+        jobs.append(partial(figures.model_pictures, scene, points, cameras, taxonomy))
+    if points:
+        jobs.append(partial(figures.scan_pictures, scene, points, cameras, taxonomy))
+    if site.settlement:
+        jobs.append(lambda: {"map": map_of(site)})
+    return {name: figure for part in side_by_side(*jobs) for name, figure in part.items()}

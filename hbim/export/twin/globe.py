@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 _WGS84, _WGS84_3D, _EARTH_CENTRED = "EPSG:4326", "EPSG:4979", "EPSG:4978"
 _STEP_M = 50.0
 _MOST_GEOID_M = 110.0
+_OVERHANG_DEG = 3.0  # Surveys often carry a zone past its edge.
 _ASK = "Give --crs the survey's projected system, as in EPSG:27700, or place a local grid with --at LATITUDE,LONGITUDE."
 
 
@@ -98,23 +100,18 @@ def _earth_centred_m(*degrees_and_heights: Floats | list[float]) -> Floats:
 
 
 def _check_area(system: CRS, longitude: float, latitude: float) -> None:
-    area = system.to_2d().area_of_use or (code := system.to_2d().to_epsg()) and CRS.from_epsg(code).area_of_use
-    # Surveys often carry a zone a little past its edge.
-    if area and not (
-        area.south - 1 <= latitude <= area.north + 1
-        and (longitude - area.west + 3) % 360 <= area.east - area.west + 6 + 360 * (area.east < area.west)
-    ):
-        log.warning(
-            "The site lands at %.3f, %.3f, outside the area of %s. Check the CRS.", latitude, longitude, system.name
-        )
+    code = system.to_2d().to_epsg()
+    if area := CRS.from_epsg(code).area_of_use if code else None:
+        east_of_edge_deg = (longitude - area.west + _OVERHANG_DEG) % 360
+        is_beside = east_of_edge_deg > (area.east - area.west) % 360 + 2 * _OVERHANG_DEG
+        if is_beside or not area.south - _OVERHANG_DEG <= latitude <= area.north + _OVERHANG_DEG:
+            log.warning("The site lands at %.3f, %.3f, outside %s. Check the CRS.", latitude, longitude, system.name)
 
 
 def _datum_shift(used: Transformer) -> str:
     """How well PROJ knows the way from the survey's datum to WGS 84."""
-    try:
+    with suppress(ProjError):  # Where there was only the one.
         used = used.get_last_used_operation()
-    except ProjError:  # There was only the one.
-        pass
     if "ballpark" in used.description.casefold():
         log.warning(
             "PROJ knows no shift from the survey's datum to WGS 84, so the place may be some hundred metres out."

@@ -21,7 +21,7 @@ _HERE = Path(__file__).parent
 
 
 def write_page(site: Site, skins: list[Skin], path: Path) -> None:
-    """The data are one gzipped block for `page.js`: JSON after its length, then each skin's vertices, faces and JPEG."""
+    """One gzipped block feeds `page.js`: JSON after its length, then each skin's vertices, faces and JPEG."""
     taxonomy, blocks, parts = Taxonomy.from_data(site.taxonomy), [], []
     for skin in skins:
         uv = np.zeros((len(skin.member), 2)) if skin.uv is None else skin.uv

@@ -41,11 +41,6 @@ class Skin:
     normals: Floats | None = None
 
 
-def has_colour(site: Site) -> bool:
-    """Whether the scan was in colour."""
-    return any(element.survey.colour for element in site.elements)
-
-
 def require_elements(scene: Scene) -> None:
     if not len(scene.mesh.faces):
         raise HbimError(f"The site {scene.site.name} has no elements to show. Run a scan that holds a building.")

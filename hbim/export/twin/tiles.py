@@ -16,13 +16,13 @@ from hbim.core.arrays import Array, Floats
 from hbim.core.files import staged_file, staged_folder
 from hbim.core.site import Site
 from hbim.core.threads import thread_map
-from hbim.export.points import thinned
+from hbim.export.points import has_colour, thinned
 from hbim.export.scene import Scene
 from hbim.export.twin.globe import Place
 from hbim.export.twin.gltf import POINTS, Gltf, Json, linear_light
 from hbim.export.twin.metadata import RecordClass
 from hbim.export.twin.records import Record, element_records, site_record
-from hbim.export.twin.skins import BAKED_POINTS, Skin, has_colour, plain_colours, skins_of
+from hbim.export.twin.skins import BAKED_POINTS, Skin, plain_colours, skins_of
 from hbim.geometry.octree import Node, build_octree
 from hbim.taxonomy import Taxonomy
 
