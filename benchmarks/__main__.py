@@ -16,6 +16,7 @@ SUITES = (
     "labelling",
     "reconstruction",
     "exports",
+    "viewer",
     "villages",
     "readers",
     "taxonomies",

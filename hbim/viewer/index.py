@@ -71,7 +71,7 @@ class Index:
     def floor_m(self, x_m: float, y_m: float, feet_m: float) -> float | None:
         """The height to stand at: a step above `feet_m` at most. None over a void."""
         radius_m = max(0.3, 2 * self.spacing_m)
-        box_m = (x_m, y_m, feet_m) + np.array([(-radius_m, -radius_m, -4), (radius_m, radius_m, 2 * _STEP_M)])
+        box_m = np.add((x_m, y_m, feet_m), [(-radius_m, -radius_m, -4), (radius_m, radius_m, 2 * _STEP_M)])
         xyz_m = self._inside(self.whole(), box_m, finest_m=0.025)
         column, row = ((xyz_m - box_m[0])[:, :2] / (radius_m / 2)).astype(int).clip(0, 3).T
         tops_m = np.full((4, 4), -np.inf)

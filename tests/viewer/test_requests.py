@@ -125,6 +125,6 @@ def test_a_lasso_holds_the_points_that_project_into_it_and_reaches_their_boxes(s
         assert is_held == (
             y > 0 and z <= 1 and 0 <= column < 8 and 0 <= row < 6 and y <= reach_m[int(row), int(column)]
         )
-        node = Node(0, 1, 0, np.array([(x, y, z) - rng.random(3), (x, y, z) + rng.random(3)]), ())
+        node = Node(0, 1, 0, np.add((x, y, z), [-rng.random(3), rng.random(3)]), ())
         assert lasso.reaches(node) or not is_held
     assert not lasso.reaches(replace(node, box_m=np.array([(5, 1, 0), (6, 2, 1)])))
