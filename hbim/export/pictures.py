@@ -41,12 +41,12 @@ def render_site(
 
 
 class ModelView:
-    """The model from one camera, to be coloured in several ways. `element` is the one at each pixel, or -1."""
+    """The model from one camera, to be coloured in several ways. `face` and `element` are each pixel's, or -1."""
 
     def __init__(self, scene: Scene, camera: Camera) -> None:
         self._camera, self._seen = camera, draw_triangles(camera, scene.mesh.vertices_m, scene.mesh.faces)
         face, normals = self._seen.index, np.vstack([scene.normals @ camera.axes.T, np.zeros(3)]).astype(np.float32)
-        self._facing = np.abs(normals[:, 2])
+        self.face, self._facing = face, np.abs(normals[:, 2])
         shade = np.where(normals[:, 2] < -0.01, _CUT_SHADE, 0.7 + 0.33 * np.clip(normals @ _LIGHT, -0.4, 0.9))
         shade[-1] = 1.0
         self.element = np.append(scene.element_of_face, -1).astype(np.int32).take(face)
@@ -71,7 +71,7 @@ class ModelView:
         pixel = row.clip(0, height - 1).astype(np.intp) * width + column.clip(0, width - 1).astype(np.intp)
         behind_m = np.abs(self._seen.nearness_m.take(pixel) - nearness_m).clip(max=1e6)
         has_point = np.zeros(self.element.shape, bool)
-        has_point.ravel()[pixel[behind_m * self._facing.take(self._seen.index.take(pixel)).clip(0.1) < reach_m]] = True
+        has_point.ravel()[pixel[behind_m * self._facing.take(self.face.take(pixel)).clip(0.1) < reach_m]] = True
         for _ in range(math.ceil(min(reach_m / self._camera.pixel_m, 20))):
             for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
                 has_point[here] |= has_point[there]

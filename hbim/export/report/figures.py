@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from hbim.checking.accuracy import LOA_COLOURS, deviation_colours, loa
-from hbim.core.arrays import Ints
+from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
 from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name
 from hbim.export.drawings.views import PLAN_CUT_M
@@ -21,11 +21,12 @@ from hbim.export.report.tables import is_built
 from hbim.export.scene import Scene
 from hbim.geometry.density import sample_rows, strays
 from hbim.geometry.raster import Camera, framing, view_axes
+from hbim.geometry.solids import joined
 from hbim.taxonomy import Taxonomy, concept
 
 UNMODELLED, UNSEEN = (170, 50, 190), (240, 130, 30)
-_PLAIN = (222, 222, 222)
-_WIDTH, _SMALL_WIDTH, _TALLEST = 1200, 760, 0.66
+_PLAIN, _CUT = (222, 222, 222), (80, 80, 80)
+_WIDTH, _SMALL_WIDTH, _TALLEST = 1200, 1000, 0.66
 _HISTOGRAM_POINTS = 100_000
 _FEWEST_POINTS = 50
 _MOST_HISTOGRAMS = 12
@@ -63,7 +64,7 @@ def cameras_for(scene: Scene, cloud: Cloud | None) -> Cameras:
     built = [mesh.vertices_m for each, mesh in zip(scene.site.elements, scene.meshes) if is_built(each)]
     built_m = sample_rows(np.vstack(built), 20_000) if built else subject_m
 
-    def fitted(xyz_m: np.ndarray, bearing_deg: float, dip_deg: float, width: int) -> Camera:
+    def fitted(xyz_m: Floats, bearing_deg: float, dip_deg: float, width: int) -> Camera:
         """No taller than its subject needs."""
         axes = view_axes(bearing_deg, dip_deg)
         wide_m, tall_m = np.ptp(xyz_m @ axes[:2].T, axis=0)
@@ -73,9 +74,10 @@ def cameras_for(scene: Scene, cloud: Cloud | None) -> Cameras:
     bearing_deg = min(corners_deg, key=lambda each: fitted(subject_m, each, 32, _WIDTH).pixel_m)
     front, back = (fitted(built_m, bearing_deg + turn_deg, 28, _SMALL_WIDTH) for turn_deg in (0, 180))
     inside, cut_m = None, math.inf
-    if rooms := [room for each in scene.site.buildings for storey in each.storeys for room in storey.spaces]:
+    floors = [storey.spaces for building in scene.site.buildings for storey in building.storeys]
+    if rooms := max(floors, key=lambda rooms: len(rooms) * sum(room.area_m2 for room in rooms), default=()):
         cut_m = max(rooms, key=lambda room: room.area_m2).shape.placement.origin_m[2] + 1.5 * PLAN_CUT_M
-        inside = fitted(np.minimum(built_m, (np.inf, np.inf, cut_m)), bearing_deg, 50, 1000)
+        inside = fitted(np.minimum(built_m, (np.inf, np.inf, cut_m)), bearing_deg, 50, _SMALL_WIDTH)
     return Cameras(fitted(subject_m, bearing_deg, 32, _WIDTH), front, back, inside, cut_m)
 
 
@@ -96,22 +98,27 @@ def model_pictures(scene: Scene, points: Points | None, cameras: Cameras, taxono
     elements = scene.site.elements
     by_class = np.array([class_colour(taxonomy, element) for element in elements])
     bands = [loa(element.survey.p95_m) if is_built(element) else None for element in elements]
-    views = {"model": ModelView(scene, cameras.whole)}
+    is_plant = np.array([concept(element.concept_id).shape == "plant" for element in elements])
+    views = {"model": (scene, ModelView(scene, cameras.whole))}
     if cameras.inside:
-        views["cutaway"] = ModelView(scene.behind((0, 0, 1), cameras.cut_m), cameras.inside)
-    pictures = {name: view.picture(by_class) for name, view in views.items()}
-    pictures["accuracy"] = views["model"].picture(np.array([LOA_COLOURS.get(band or "", _PLAIN) for band in bands]))
-    if points:
-        is_solid = np.array([concept(element.concept_id).shape != "plant" for element in elements])
-        scanned = views["model"].scanned(points.cloud.xyz_m, unseen_reach_m(points))
-        unseen = is_solid[views["model"].element] & ~scanned
-        pictures["unseen"] = views["model"].picture(np.array([_PLAIN, UNSEEN]), unseen)
+        bare = scene.holding([joined([]) if hidden else mesh for hidden, mesh in zip(is_plant, scene.meshes)])
+        cut = bare.behind((0, 0, 1), cameras.cut_m)
+        views["cutaway"] = cut, ModelView(cut, cameras.inside)
+    pictures = {name: view.picture(by_class) for name, (_, view) in views.items()}
+    pictures["accuracy"] = views["model"][1].picture(np.array([LOA_COLOURS.get(band or "", _PLAIN) for band in bands]))
+    for name, (shown, view) in views.items():
+        if points is None:
+            break
+        is_cut = np.abs(shown.mesh.vertices_m[:, 2][shown.mesh.faces] - cameras.cut_m).max(axis=1) < 1e-6
+        kind = np.append(np.where(is_cut, 2, ~is_plant[shown.element_of_face]), 0).astype(np.int8).take(view.face)
+        kind[(kind == 1) & view.scanned(points.cloud.xyz_m, unseen_reach_m(points))] = 0
+        pictures[f"unseen {name}"] = view.picture(np.array([_PLAIN, UNSEEN, _CUT]), kind)
     return {name: _data_uri(picture) for name, picture in pictures.items()}
 
 
 def unseen_reach_m(points: Points) -> float:
     """A surface with no point this near counts as unseen: wide enough that a sparse scan leaves no false holes."""
-    return max(round(4 * points.spacing_m, 2), 0.1)
+    return max(round(3 * points.spacing_m, 2), 0.1)
 
 
 def deviation_figures(

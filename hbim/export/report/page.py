@@ -13,6 +13,7 @@ from hbim.core.cloud import Cloud
 from hbim.core.files import PathLike, staged_file
 from hbim.core.site import Site
 from hbim.core.threads import side_by_side
+from hbim.export.classes import class_colour, class_name
 from hbim.export.crs import describe_crs
 from hbim.export.drawings.views import survey_height
 from hbim.export.report import figures, sheets
@@ -24,14 +25,16 @@ from hbim.export.templates import render
 from hbim.geometry.density import sample_rows, spacing_m
 from hbim.taxonomy import Taxonomy
 
-SHOWN_POINTS = 1_500_000  # About four to a pixel.
+SHOWN_POINTS = 3_000_000  # Several to a pixel.
 _LISTED = 8
 _NOTABLE_LEAN_DEG = 0.5
 _USUAL_TOLERANCE_M = 0.05
 _FILTERS: dict[str, Callable[..., Any]] = {
     "loa": loa,
     "number": lambda value, digits=0: f"{value:,.{digits}f}",
-    "mm": lambda size_m: "–" if size_m is None else f"{size_m * 1000:z.{int(abs(size_m) < 0.00995)}f}",
+    "mm": lambda size_m: (
+        "–" if size_m is None else f"{size_m * 1000:z.{int(abs(size_m) < 0.00995)}f}".replace("-", "−")
+    ),
     "percent": lambda share: (
         "–" if share is None else ">99%" if 0.995 <= share < 1 else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
     ),
@@ -68,6 +71,7 @@ def write_report(
         crs=describe_crs(site.frame),
         drawn=_drawn(scene, points, taxonomy, tolerance_m),
         groups=groups_of(site, taxonomy),
+        classes={class_name(taxonomy, element): class_colour(taxonomy, element) for element in site.elements},
         labelled=labelled_points(site, taxonomy),
         storeys=storeys,
         storey_names={storey.global_id: storey.name for _, storey in storeys},
@@ -90,7 +94,7 @@ def write_report(
 
 
 def _shown(cloud: Cloud, class_ids: Ints | None, elements: Ints | None) -> figures.Points:
-    rows = sample_rows(np.arange(len(cloud)), SHOWN_POINTS) if len(cloud) > 1.5 * SHOWN_POINTS else slice(None)
+    rows = sample_rows(np.arange(len(cloud)), SHOWN_POINTS) if len(cloud) > SHOWN_POINTS else slice(None)
     cloud = Cloud(cloud.xyz_m, cloud.frame, cloud.colour, cloud.intensity if cloud.colour is None else None).take(rows)
     class_ids, elements = (None if values is None else values[rows] for values in (class_ids, elements))
     return figures.Points(cloud, spacing_m(cloud.xyz_m), class_ids, elements)

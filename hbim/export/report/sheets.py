@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from hbim.core.arrays import Floats
 from hbim.export.drawings.notes import extent_m, notes_for
 from hbim.export.drawings.request import Request
 from hbim.export.drawings.svg import to_svg
@@ -16,8 +15,8 @@ from hbim.export.scene import Scene
 _MOST_BUILDINGS = 3
 _MOST_PLANS = 8
 _MOST_BYTES = 5_000_000
-_PAGE_MM = np.array([180, 225])
-_SCALES = [int(factor * 10**power) for power in range(1, 6) for factor in (1, 1.5, 2, 2.5, 3, 4, 5)]
+_PAGE_MM = np.array([180, 215])
+_SCALES = [int(factor * 10**power) for power in range(1, 5) for factor in (1, 1.5, 2, 2.5, 3, 4, 5)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +24,7 @@ class Sheet:
     """A drawing that is at 1:`scale` when it is `width_mm` wide."""
 
     title: str
+    is_plan: bool
     svg: str
     scale: int
     width_mm: float
@@ -41,20 +41,23 @@ def drawings(scene: Scene) -> dict[str, Any]:
     views = [] if site.settlement or len(buildings) == 1 else views_of(scene, Request(("site",)))
     for name in dict.fromkeys(building.name for building in buildings[:_MOST_BUILDINGS]):
         views += views_of(scene, Request(("plan", "section"), name))
+    plans_so_far = np.cumsum([view.is_plan for view in views])
+    drawn = [view for view, plans in zip(views, plans_so_far) if plans <= _MOST_PLANS or not view.is_plan]
+    widths_mm = [_widths_mm(view) for view in drawn]
     sheets, room = [], _MOST_BYTES
-    for view, plans in zip(views, np.cumsum([view.is_plan for view in views])):
-        if not (view.is_plan and plans > _MOST_PLANS) and len((sheet := _sheet_of(view)).svg) <= room:
-            sheets.append(sheet)
-            room -= len(sheet.svg)
+    for view, own in zip(drawn, widths_mm):
+        # A building's sections share a scale, so that they can be compared.
+        kin = [each for other, each in zip(drawn, widths_mm) if other.scene is view.scene and not other.is_plan]
+        scale = max(map(min, [own] if view.is_plan else kin))
+        if len(svg := to_svg([view], scale, for_page=True)) <= room:
+            sheets.append(Sheet(view.title, view.is_plan, svg, scale, own[scale]))
+            room -= len(svg)
     return {"sheets": sheets, "undrawn": len(sheets) < len(views) or len(buildings) > _MOST_BUILDINGS}
 
 
-def _sheet_of(view: View) -> Sheet:
-    box_m = extent_m(view)
-
-    def size_mm(scale: int) -> Floats:
-        bare = replace(view, rooms=())  # Their names take long to place, and no room.
-        return np.ptp(notes_for(bare, box_m, scale, state_scale=False).box_m, axis=0) * 1000 / scale
-
-    scale = next((scale for scale in _SCALES if (size_mm(scale) <= _PAGE_MM).all()), _SCALES[-1])
-    return Sheet(view.title, to_svg([view], scale, for_page=True), scale, float(size_mm(scale)[0]))
+def _widths_mm(view: View) -> dict[int, float]:
+    """The drawing's width with its notes, at each scale from the largest at which it fits the page."""
+    box_m, bare = extent_m(view), replace(view, rooms=(), sections=())  # These take long to place, and no room.
+    sizes_mm = {n: np.ptp(notes_for(bare, box_m, n, state_scale=False).box_m, axis=0) * 1000 / n for n in _SCALES}
+    fitting = next((n for n, size in sizes_mm.items() if (size <= _PAGE_MM).all()), _SCALES[-1])
+    return {n: float(size[0]) for n, size in sizes_mm.items() if n >= fitting}

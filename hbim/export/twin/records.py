@@ -26,5 +26,5 @@ def site_record(site: Site) -> Record:
     frame, made = site.frame, site.provenance
     units_m = frame.plan_unit_m, frame.plan_unit_m, frame.height_unit_m
     origin = {f"origin_{axis}": value_m / unit_m for axis, value_m, unit_m in zip("xyz", frame.origin_m, units_m)}
-    words = {"global_id": site.global_id, "name": site.name, "crs": describe_crs(frame).code, "created": made.created}
+    words = {"site_id": site.global_id, "site": site.name, "crs": describe_crs(frame).code, "created": made.created}
     return {**words, **origin, "plan_unit_m": frame.plan_unit_m, "height_unit_m": frame.height_unit_m}
