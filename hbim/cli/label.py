@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
+from hbim.cli.limits import limited
 from hbim.cli.options import ModelFile, TargetTaxonomy
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.clouds.options import ReadOptions
@@ -14,6 +15,7 @@ group = typer.Typer(help="Improve a model with a few minutes of labelling.", no_
 
 
 @group.command()
+@limited
 def suggest(
     scans: Scans,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder of patches to add to.")],

@@ -24,5 +24,6 @@ MinConfidence = Annotated[
 Classification = Annotated[
     bool, typer.Option("--classification", help="Also fill LAS's standard classification field with ASPRS classes.")
 ]
+Device = Annotated[str, typer.Option(metavar="NAME", help="Where a network runs: auto, cpu or cuda.")]
 Plots = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the scores and their plots into this folder.")]
 Wgs84 = Annotated[bool, typer.Option("--wgs84", help="GeoJSON in longitude and latitude, not in the scan's system.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import Classification, MinConfidence, ModelFile, TargetTaxonomy, Wgs84
+from hbim.cli.options import Classification, Device, MinConfidence, ModelFile, TargetTaxonomy, Wgs84
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import run_lines
 from hbim.clouds.options import ReadOptions
@@ -48,6 +48,7 @@ def command(
     wgs84: Wgs84 = False,
     min_confidence: MinConfidence = 0.0,
     classification: Classification = False,
+    device: Device = "auto",
     units: Units = None,
     up: Up = None,
     crs: Crs = None,
@@ -71,6 +72,7 @@ def command(
         settlement=SettlementOptions(footprints, spots, overrides, codes, wgs84),
         min_confidence=min_confidence,
         classification=classification,
+        device=device,
         options=ReadOptions(units, up, crs),
     )
     typer.echo("\n".join(run_lines(done)))

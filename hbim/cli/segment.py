@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import Classification, MinConfidence, ModelFile, TargetTaxonomy
+from hbim.cli.options import Classification, Device, MinConfidence, ModelFile, TargetTaxonomy
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import label_lines
 from hbim.clouds.options import ReadOptions
@@ -19,6 +19,7 @@ def command(
     taxonomy: TargetTaxonomy = None,
     min_confidence: MinConfidence = 0.0,
     classification: Classification = False,
+    device: Device = "auto",
     units: Units = None,
     up: Up = None,
     crs: Crs = None,
@@ -31,6 +32,7 @@ def command(
         taxonomy=taxonomy,
         min_confidence=min_confidence,
         classification=classification,
+        device=device,
         options=ReadOptions(units, up, crs),
     )
     typer.echo("\n".join(label_lines(labels)))

@@ -16,8 +16,9 @@ from hbim.core.memory import free_bytes, require_memory
 
 DEFAULT_MEMORY = "2GB"
 _LEAST_BYTES = 10**7
-_TILE_POINTS = 3_500_000
+TILE_POINTS = (2_000_000, 3_500_000)  # A smaller tile would be mostly halo.
 _BYTES_PER_TILE_POINT = 560  # The forest's features, and their share of all else that a command holds.
+_BYTES_PER_FITTED_POINT = 400
 _SIZE = re.compile(r"\s*(\d+(?:[.,]\d{1,2}|\.\d+)?|\.\d+)\s*(?:([kmgt])(i?)b?|(b))?\s*", re.I)
 
 
@@ -34,7 +35,12 @@ class Resources:
     @property
     def tile_points(self) -> int:
         """The most points worked on at once. More memory than the default does not enlarge it, so results stay."""
-        return min(_TILE_POINTS, self.memory_bytes // _BYTES_PER_TILE_POINT)
+        return max(TILE_POINTS[0], min(self.memory_bytes // _BYTES_PER_TILE_POINT, TILE_POINTS[1]))
+
+    @property
+    def fitted_points(self) -> int:
+        """The most points that elements are fitted to at once."""
+        return max(TILE_POINTS[0], self.memory_bytes // _BYTES_PER_FITTED_POINT)
 
     @property
     def disk(self) -> Path:
@@ -124,6 +130,8 @@ def resumable(output: PathLike | None, bytes_per_point: int) -> Iterator[None]:
     """As `writing`. The finished tiles outlast an error or an interruption, and are removed after a success."""
     with writing(output, bytes_per_point):
         folder = work_folder() if output is not None else None
+        for stale in folder.glob("scratch-*") if folder else ():  # A killed command could not remove its own.
+            shutil.rmtree(stale, ignore_errors=True)
         yield
         if folder:
             shutil.rmtree(folder, ignore_errors=True)
@@ -131,13 +139,11 @@ def resumable(output: PathLike | None, bytes_per_point: int) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A folder that workers can share, removed at the end. That of a killed command goes when it is run again."""
+    """A folder that workers can share, removed at the end."""
     work = work_folder()
     try:
         if work:
             work.mkdir(exist_ok=True)
-            for stale in work.glob("scratch-*"):
-                shutil.rmtree(stale, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix="scratch-" if work else ".hbim-", dir=work or current().disk) as folder:
             yield Path(folder)
     except OSError as error:

@@ -8,10 +8,12 @@ import numpy as np
 
 from hbim.clouds import ReadOptions, Scan
 from hbim.clouds.reading import SCAN_SUFFIXES
+from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace, staged_file
 from hbim.core.progress import step
+from hbim.core.resources import writing
 from hbim.pipeline.evaluating import write_evaluation
 from hbim.pipeline.patches import CACHE, Patches
 from hbim.pipeline.segmenting import as_scan, files_among
@@ -21,10 +23,12 @@ from hbim.segmentation.evaluation import Evaluation
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.learning import cross_validate, learn
 from hbim.segmentation.model import Model, load_model
+from hbim.segmentation.sampling import teaching_tiles
 from hbim.segmentation.settings import Settings
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids
 
 _MOST_FOLDS = 20
+_DISK_BYTES_PER_POINT = 45
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,20 +97,23 @@ def train(
         raise HbimError(
             f"There are {len(sources)} scans and {len(label_taxonomies)} label taxonomies. Give one, or one each."
         )
-    labelled, names, given = [], [], [_inherited(base, target)]
+    labelled, caches, names, given = [], [], [], [_inherited(base, target)]
     for source, labelled_under in zip(sources, [*map(load_taxonomy, label_taxonomies or [target])] * len(sources)):
-        scan, class_ids = _read(source, label_field, labelled_under, options)
+        with writing(output, _DISK_BYTES_PER_POINT):
+            scan, class_ids = _read(source, label_field, labelled_under, options)
         inputs = [*scan.paths, *(source.patches.files() if source.patches else ())]
         refuse_to_replace([*inputs, *files_among(taxonomy, start_from, *label_taxonomies)], files_among(output))
         if labelled_under != target or tier is not None:
             class_ids = map_ids(class_ids, labelled_under, target, tier=tier, warn=labelled_under != target)
-        labelled.append((scan.cloud(), class_ids))
+        with writing(output):
+            tiles = teaching_tiles(scan.cloud(), class_ids, target.unlabelled_id, settings)
+        labelled += tiles
+        caches += [source.patches.folder / CACHE if source.patches and len(tiles) == 1 else None] * len(tiles)
         names += [path.name for path in scan.paths]
-        if base or source.patches:
-            is_labelled = class_ids != target.unlabelled_id
-            given.append((point_keys(scan.xyz()[is_labelled]), class_ids[is_labelled]))
+        is_labelled = spill.mapped(lambda ids: ids != target.unlabelled_id, class_ids)
+        if (base or source.patches) and spill.count_of(is_labelled):
+            given.append((spill.mapped(point_keys, scan.take(is_labelled).xyz()), spill.take(class_ids, is_labelled)))
 
-    caches = [source.patches.folder / CACHE if source.patches else None for source in sources]
     model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches, checkpoint)
     keys, class_ids = map(np.concatenate, zip(*given))
     record = {"scans": names, "label_field": label_field, "minutes": minutes, "start_from": base.name if base else None}

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.threads import row_blocks, thread_map
 from hbim.geometry.density import sample_rows
@@ -31,7 +33,39 @@ class Labels:
     doubts: tuple[str, ...] = ()
 
 
+class Choices(NamedTuple):
+    """`Labels`' arrays, after the number of the model's own class that each point was mapped from."""
+
+    numbers: Ints
+    class_ids: Ints
+    concept_ids: Ints
+    confidence: Floats
+
+
+CHOICE_TYPES = (np.uint8, np.uint16, np.uint16, np.float32)
+
+
 def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: float = 0.0) -> Labels:
+    """Each point's label, by `choose`."""
+    choices = choose(beliefs, model, taxonomy, min_confidence)
+    return labels_of(choices, model, taxonomy, beliefs.doubts, beliefs.reliability is not None)
+
+
+def labels_of(
+    choices: Choices, model: Model, taxonomy: Taxonomy, doubts: tuple[str, ...], is_calibrated: bool
+) -> Labels:
+    """A whole scan's choices as labels, with a warning of what the mapping lost and a doubt if the scan is strange."""
+    if taxonomy != model.taxonomy:
+        counts = zip(model.class_ids, spill.tally(choices.numbers).tolist())
+        counted = [(map_class(each, model.taxonomy, taxonomy), count) for each, count in counts if count]
+        warn_of_losses(counted, model.taxonomy, taxonomy)
+    # Trees agree on what they have seen, so wide disagreement marks a scan that is new to them.
+    if is_calibrated and (confidence := sample_rows(choices.confidence, 100_000).mean()) < _FAMILIAR:
+        doubts += (f"This scan is unlike those that the model knows: its mean confidence is only {confidence:.0%}.",)
+    return Labels(taxonomy, choices.class_ids, choices.concept_ids, choices.confidence, doubts)
+
+
+def choose(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: float) -> Choices:
     """Choose the class that has most probability once the model's classes are mapped to `taxonomy`.
 
     A point below `min_confidence` climbs to the nearest ancestor whose classes together reach it, or is unlabelled.
@@ -45,11 +79,11 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
         ids.append(np.array([line[min(up, len(line) - 1)] if line else taxonomy.unlabelled_id for line in lines], "u2"))
         under.append(np.array([[ancestor in line for line in lines] for ancestor in ids[-1]]))
     rows = len(beliefs.probabilities)
-    best, class_ids, confidence = np.empty(rows, np.int32), np.empty(rows, np.uint16), np.empty(rows, np.float32)
+    best, class_ids, confidence = np.empty(rows, np.uint8), np.empty(rows, np.uint16), np.empty(rows, np.float32)
 
     calibrated = partial(_calibrated, reliability=beliefs.reliability)
 
-    def choose(block: slice) -> None:
+    def choose_in(block: slice) -> None:
         shares = beliefs.probabilities[block]
         # The slight lead of its own probability picks the concept among model classes that map to one class.
         pooled = shares @ (under[0] + 1e-4 * np.eye(len(answers))).astype(np.float32)
@@ -61,30 +95,16 @@ def decide(beliefs: Beliefs, model: Model, taxonomy: Taxonomy, min_confidence: f
             chance[unsure] = calibrated((shares[unsure] * step_under[choice[unsure]]).sum(axis=1))
         class_ids[block], confidence[block] = np.where(chance < min_confidence, taxonomy.unlabelled_id, chosen), chance
 
-    thread_map(choose, row_blocks(rows))
+    thread_map(choose_in, row_blocks(rows))
     concept_ids = np.array([model.taxonomy.concept_id(class_id) for class_id in model.class_ids], np.uint16)[best]
     for step_ids in [*ids[1:], np.array([taxonomy.unlabelled_id])] if min_confidence else []:
         for ancestor in np.unique(step_ids).tolist():
             concept_ids[(class_ids == ancestor) & (ids[0][best] != ancestor)] = taxonomy.concept_id(ancestor)
-    if taxonomy != model.taxonomy:
-        counts = np.bincount(best, np.bincount(beliefs.row_of_point, minlength=rows), len(answers)).astype(int).tolist()
-        warn_of_losses([pair for pair in zip(answers, counts) if pair[1]], model.taxonomy, taxonomy)
-    tables: list[Array] = [class_ids, concept_ids, confidence]
-    by_point = thread_map(lambda table: table[beliefs.row_of_point], tables)
-    return Labels(taxonomy, by_point[0], by_point[1], by_point[2], beliefs.doubts + _unfamiliarity(beliefs))
+    tables: list[Array] = [best, class_ids, concept_ids, confidence]
+    return Choices(*thread_map(lambda table: table[beliefs.row_of_point], tables))
 
 
 def _calibrated(probability: Floats, reliability: Floats | None) -> Floats:
     if reliability is not None:
         probability = np.interp(probability, np.linspace(0, 1, len(reliability)), reliability)
     return np.minimum(probability, _SUREST)
-
-
-def _unfamiliarity(beliefs: Beliefs) -> tuple[str, ...]:
-    """Trees agree on what they have seen, so wide disagreement marks a scan that is new to them."""
-    if beliefs.reliability is None:
-        return ()
-    best = beliefs.probabilities[sample_rows(beliefs.row_of_point, 100_000)].max(axis=1)
-    confidence = _calibrated(best, beliefs.reliability).mean()
-    message = f"This scan is unlike those that the model knows: its mean confidence is only {confidence:.0%}."
-    return (message,) if confidence < _FAMILIAR else ()

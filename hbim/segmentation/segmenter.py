@@ -46,6 +46,10 @@ class Segmenter(Protocol):
         """The class probabilities at every point."""
         ...
 
+    def scales(self, spacing_m: float) -> Scales:
+        """How a scan of this spacing may be cut into tiles."""
+        ...
+
     def importances(self) -> dict[str, dict[str, float]]:
         """For each part of the segmenter, the share of its decisions that rests on each feature."""
         ...

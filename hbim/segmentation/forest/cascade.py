@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from hbim.clouds.whole import grid_of, spacing_of
 from hbim.core.arrays import Array, Floats
 from hbim.core.cloud import Cloud
-from hbim.geometry.density import spacing_m
-from hbim.geometry.frames import own_grid
 from hbim.segmentation.forest.columns import CHANNEL_NAMES
 from hbim.segmentation.forest.features.appearance import channels_in
 from hbim.segmentation.forest.scene import Scene
 from hbim.segmentation.forest.stage import Stage
-from hbim.segmentation.segmenter import Beliefs
+from hbim.segmentation.segmenter import Beliefs, Scales
 
+HALO_GRAINS = 96
 _SPARSEST_GRAINS = 3.5  # Near one point to a cell, the finest features are noise.
 
 
@@ -31,7 +31,7 @@ class Cascade:
     reliability: Floats
 
     def predict(self, cloud: Cloud) -> Beliefs:
-        scene = Scene(cloud, self.grain_m, own_grid(cloud.xyz_m, self.grain_m), self.channels)
+        scene = Scene(cloud, self.grain_m, grid_of(cloud, self.grain_m), self.channels)
         pyramid, cells = scene.pyramid, np.arange(len(scene.pyramid), dtype=np.int32)
         probabilities = self.stages["first"].classify(scene.columns, cells)
         if context := self.stages.get("context"):
@@ -53,10 +53,8 @@ class Forest:
     cascades: tuple[Cascade, ...]
 
     def predict(self, cloud: Cloud) -> Beliefs:
-        spacing = spacing_m(cloud.xyz_m)
-        cascade = next(
-            (each for each in self.cascades if spacing <= _SPARSEST_GRAINS * each.grain_m), self.cascades[-1]
-        )
+        spacing = spacing_of(cloud)
+        cascade = self._cascade_for(spacing)
         if missing := [name for bit, name in CHANNEL_NAMES.items() if bit & cascade.channels & ~channels_in(cloud)]:
             message = f"The scan has no {' or '.join(missing)}, so only the model's trees that do without are used."
             logging.getLogger(__name__).warning(message)
@@ -65,6 +63,13 @@ class Forest:
             return beliefs
         doubt = f"This scan is far sparser than those that the model knows: its points are {spacing:.2g} m apart."
         return replace(beliefs, doubts=(doubt,))
+
+    def scales(self, spacing_m: float) -> Scales:
+        grain_m = self._cascade_for(spacing_m).grain_m
+        return Scales(grain_m, HALO_GRAINS * grain_m)
+
+    def _cascade_for(self, spacing_m: float) -> Cascade:
+        return next((each for each in self.cascades if spacing_m <= _SPARSEST_GRAINS * each.grain_m), self.cascades[-1])
 
     def importances(self) -> dict[str, dict[str, float]]:
         return {name: dict(zip(stage.names, stage.importances)) for name, stage in self.cascades[0].stages.items()}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hbim.clouds.whole import spacing_of
 from hbim.core.cloud import Cloud
-from hbim.geometry.density import spacing_m
 from hbim.segmentation.forest.features.appearance import channels_in
 
 _FINEST_GRAIN_M = 0.025
@@ -38,9 +38,13 @@ class Recipe:
 
     def scale_for(self, clouds: Sequence[Cloud]) -> tuple[float, int]:
         """The grain for these clouds, and the channels that they all have."""
-        spacing = float(np.median([spacing_m(cloud.xyz_m) for cloud in clouds]))
+        spacing = float(np.median([spacing_of(cloud) for cloud in clouds]))
         channels = int(np.bitwise_and.reduce([channels_in(cloud) for cloud in clouds]))
-        return self.grain_m or max(self.grain_spacings * spacing, _FINEST_GRAIN_M), channels
+        return self.grain_for(spacing), channels
+
+    def grain_for(self, spacing_m: float) -> float:
+        """The grain for a scan of this spacing."""
+        return self.grain_m or max(self.grain_spacings * spacing_m, _FINEST_GRAIN_M)
 
 
 PRESETS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from imblearn.over_sampling import SMOTE
@@ -9,8 +10,11 @@ from imblearn.under_sampling import EditedNearestNeighbours, RandomUnderSampler
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from hbim.clouds.store import load_cloud, save_cloud
 from hbim.core.arrays import Floats, Ints
 from hbim.core.progress import step
+from hbim.core.resources import scratch_folder
+from hbim.core.tasks import by_path, running
 from hbim.segmentation.forest.columns import gather, names_of
 from hbim.segmentation.forest.features.study import study_columns
 from hbim.segmentation.forest.growing import Deadline, Fitted, grow_stage
@@ -29,13 +33,22 @@ def train_tiers(
     depth, rng = max(map(len, lineages)), np.random.default_rng(seed)
     stages: dict[int, Stage] = {}
     families = [{p: ids for p, ids in children_by_parent(lineages, t).items() if len(ids) > 1} for t in range(depth)]
-    forests = sum(map(len, families))
-    for tier, family in enumerate(families):
-        if not family:
-            continue
+    forests, tiers = sum(map(len, families)), [tier for tier, family in enumerate(families) if family]
+    ids_by_tier = np.array([*((*lineage, *[-1] * depth)[:depth] for lineage in lineages), [-1] * depth]).T
+    with scratch_folder() as folder:
+        shared = [
+            by_path(each, folder / f"{number}.npz", partial(save_cloud, each.cloud, labels=each.labels), _example_in)
+            for number, each in enumerate(examples)
+        ]
+        tasks = [(each, tier, ids_by_tier[tier], int(rng.integers(1 << 30))) for tier in tiers for each in shared]
+        with running("Describing the points", _rows, tasks, folder) as results:
+            described = list(results)
+    names = min((names for names, _, _ in described), key=len)  # Colour counts only if every example has it.
+    for number, tier in enumerate(tiers):
         with step(f"Learning tier {tier + 1}"):
-            id_of_label = np.array([*((*lineage, *[-1] * depth)[tier] for lineage in lineages), -1])
-            names, matrix, ids = _rows(examples, tier, id_of_label, rng)
+            parts = described[number * len(examples) : (number + 1) * len(examples)]
+            matrix = np.vstack([values[:, : len(names)] for _, values, _ in parts])
+            ids, family = np.concatenate([each for _, _, each in parts]), families[tier]
             for parent, children in family.items():
                 rows = np.isin(ids, children)
                 features, labels = _balanced(matrix[rows], np.searchsorted(children, ids[rows]), resampling, seed)
@@ -45,25 +58,23 @@ def train_tiers(
     return Tiers(lineages, stages)
 
 
-def _rows(
-    examples: Sequence[Example], tier: int, id_of_label: Ints, rng: np.random.Generator
-) -> tuple[list[str], Floats, Ints]:
-    """The names and values of the features that all examples have, and the class ids, for rows of every class."""
-    described, ids = [], []
-    for example in examples:
-        kept, voxel_of_point = subsample(example.cloud, tier)
-        labels, is_labelled = example.labels[kept], example.labels >= 0
-        # A class so small that no kept point has it takes over the voxels that its points lie in.
-        is_lost = is_labelled & ~np.isin(example.labels, labels)
-        labels[voxel_of_point[is_lost]] = example.labels[is_lost]
-        tier_ids = id_of_label[labels]
-        chosen = [rng.permutation(np.flatnonzero(tier_ids == each)) for each in np.unique(tier_ids) if each >= 0]
-        rows = np.concatenate([np.empty(0, int), *(each[:_ROWS_PER_CLASS] for each in chosen)])
-        columns = study_columns(example.cloud.take(kept))
-        described.append((names_of(columns), gather(columns, rows)))
-        ids.append(tier_ids[rows])
-    names = min((names for names, _ in described), key=len)
-    return names, np.vstack([matrix[:, : len(names)] for _, matrix in described]), np.concatenate(ids)
+def _example_in(path: Path) -> Example:
+    cloud, more = load_cloud(path)
+    return Example(cloud, more["labels"])
+
+
+def _rows(example: Example, tier: int, id_of_label: Ints, seed: int) -> tuple[list[str], Floats, Ints]:
+    """The names and values of the features, and the class ids, for rows of every class."""
+    kept, voxel_of_point = subsample(example.cloud, tier)
+    labels, is_labelled = example.labels[kept], example.labels >= 0
+    # A class so small that no kept point has it takes over the voxels that its points lie in.
+    is_lost = is_labelled & ~np.isin(example.labels, labels)
+    labels[voxel_of_point[is_lost]] = example.labels[is_lost]
+    tier_ids, rng = id_of_label[labels], np.random.default_rng(seed)
+    chosen = [rng.permutation(np.flatnonzero(tier_ids == each)) for each in np.unique(tier_ids) if each >= 0]
+    rows = np.concatenate([np.empty(0, int), *(each[:_ROWS_PER_CLASS] for each in chosen)])
+    columns = study_columns(example.cloud.take(kept))
+    return names_of(columns), gather(columns, rows), tier_ids[rows]
 
 
 def _balanced(matrix: Floats, labels: Ints, resampling: str, seed: int) -> tuple[Floats, Ints]:

@@ -12,7 +12,7 @@ from hbim.core.errors import HbimError
 from hbim.geometry.voxels import MINIMUM, voxelise
 from hbim.segmentation.forest.features.study import study_columns
 from hbim.segmentation.forest.stage import Stage
-from hbim.segmentation.segmenter import Beliefs, Lineage
+from hbim.segmentation.segmenter import Beliefs, Lineage, Scales
 
 _TIER_M = (0.05, 0.02, 0.005)
 ROOT = -1
@@ -82,6 +82,10 @@ class Tiers:
             best, row = votes.argmax(axis=1), (np.cumsum(is_used) - 1)[voxels]
             node[points], probability[points] = np.array(children)[best][row], votes[np.arange(len(best)), best][row]
         return node, probability
+
+    @staticmethod
+    def scales(spacing_m: float) -> Scales:
+        return Scales(_TIER_M[-1] / 2, 16 * max(spacing_m, _TIER_M[0]))
 
     def importances(self) -> dict[str, dict[str, float]]:
         return {

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from hbim.clouds.whole import grid_of
 from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.cloud import Cloud
-from hbim.geometry.frames import own_grid
+from hbim.segmentation.forest.cascade import HALO_GRAINS
 from hbim.segmentation.forest.columns import Columns
 from hbim.segmentation.forest.scene import Scene
 from hbim.segmentation.forest.stage import Stage
-from hbim.segmentation.segmenter import Beliefs, Segmenter
+from hbim.segmentation.segmenter import Beliefs, Scales, Segmenter
 
 _BASE_SHARE = 0.42  # Overruling the base takes a clear majority, or a few odd patches would spoil a rare class.
 _SOFTNESS = 0.15
@@ -28,7 +29,7 @@ class Opinion:
 
 
 def consult(base: Segmenter, cloud: Cloud, grain_m: float, channels: int) -> tuple[Opinion, Scene, Beliefs]:
-    beliefs, scene = base.predict(cloud), Scene(cloud, grain_m, own_grid(cloud.xyz_m, grain_m), channels)
+    beliefs, scene = base.predict(cloud), Scene(cloud, grain_m, grid_of(cloud, grain_m), channels)
     pyramid = scene.pyramid
     sums = pyramid.cell_sums(beliefs.probabilities[beliefs.row_of_point[pyramid.grains.first]])
     probabilities = sums / sums.sum(axis=1, keepdims=True)
@@ -63,6 +64,10 @@ class Tuned:
         probabilities = cells[cell] * (beliefs.probabilities[rows] @ self.inherited + _SOFTNESS)
         probabilities /= (opinion.probabilities @ self.inherited + _SOFTNESS)[cell]
         return Beliefs(probabilities / probabilities.sum(axis=1, keepdims=True), row_of_point)
+
+    def scales(self, spacing_m: float) -> Scales:
+        base = self.base.scales(spacing_m)
+        return Scales(min(base.grain_m, self.grain_m), max(base.reach_m, HALO_GRAINS * self.grain_m))
 
     def importances(self) -> dict[str, dict[str, float]]:
         return {"tuning": dict(zip(self.stage.names, self.stage.importances))}

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hbim.clouds.whole import grid_of
 from hbim.core.arrays import Ints
 from hbim.core.progress import step
-from hbim.geometry.frames import Grid, own_grid, turn
+from hbim.core.resources import current
+from hbim.geometry.frames import Grid, turn
 from hbim.segmentation.folds import balanced_folds, octree_blocks
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.forest.scene import Scene
 from hbim.segmentation.segmenter import Example
 
 FOLDS = 3
-_MOST_GRAINS = 16_000_000  # Views stop being added at about 3 GB.
+_GRAINS_PER_BYTE = 0.008  # Views stop being added at about twice the memory allowed.
 _STRETCH = 0.1
 
 
@@ -38,7 +40,7 @@ def make_views(
 ) -> list[View]:
     """Each example as prediction will see it, then up to `rounds - 1` disturbed copies of each."""
     views: list[View] = []
-    grids = [own_grid(example.cloud.xyz_m, grain_m) for example in examples]
+    grids = [grid_of(example.cloud, grain_m) for example in examples]
     # With enough scans, whole ones are held out: blocks of one scan share its habits.
     folds = [
         np.broadcast_to(np.int8(number % FOLDS), len(example.cloud))
@@ -50,7 +52,8 @@ def make_views(
     ]
     with step("Describing the points", rounds * len(examples)) as advance:
         for number in range(rounds):
-            if number and (deadline.has_passed or sum(len(view.grain_labels) for view in views) > _MOST_GRAINS):
+            grains = sum(len(view.grain_labels) for view in views) * (number + 1) / max(number, 1)
+            if number and (deadline.has_passed or grains > _GRAINS_PER_BYTE * current().memory_bytes):
                 break
             for example, grid, fold_of_point in zip(examples, grids, folds):
                 cloud = example.cloud

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
+from hbim.clouds.whole import RANKS, intensities_of
 from hbim.core.arrays import Floats
 from hbim.core.cloud import Cloud
-from hbim.geometry.density import sample_rows
 from hbim.segmentation.forest.columns import COLOUR, INTENSITY, RETURNS, Columns
 from hbim.segmentation.forest.features.surface import Surfaces, group_means
 from hbim.segmentation.forest.pyramid import Pyramid
@@ -39,8 +39,7 @@ def find_looks(pyramid: Pyramid, channels: int) -> list[Look]:
         found.append(("colour", COLOUR, ("light", "red", "yellow"), hues))
     if channels & INTENSITY and cloud.intensity is not None:
         # Scanners scale intensity as they like, so use its rank in the scan.
-        steps = np.quantile(sample_rows(cloud.intensity, 100_000), np.linspace(0, 1, 33))
-        ranks = np.interp(pyramid.grains.means(cloud.intensity), steps, np.linspace(0, 1, 33))
+        ranks = np.interp(pyramid.grains.means(cloud.intensity), intensities_of(cloud), RANKS)
         found.append(("intensity", INTENSITY, ("rank",), ranks.astype(np.float32)[:, None]))
     if channels & RETURNS and cloud.returns is not None:
         number, count = cloud.returns.T

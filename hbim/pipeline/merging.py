@@ -1,0 +1,83 @@
+"""One site from those fitted to reduced pieces of a scan, with its counts and deviations from the scan itself."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hbim.core import spill
+from hbim.core.arrays import Floats, Ints
+from hbim.core.cloud import Cloud
+from hbim.core.progress import step
+from hbim.core.shapes import Mesh
+from hbim.core.site import Element, Site
+from hbim.core.threads import thread_map
+from hbim.export.scene import scene_of
+from hbim.geometry.deviation import deviation_of
+from hbim.geometry.groups import rows_by
+from hbim.geometry.triangles import TriangleTree
+
+_MEASURED_POINTS = 2000
+
+
+def joined_sites(sites: Sequence[Site]) -> Site:
+    """The elements and buildings of all. Notes of the form "what: count." add up."""
+    if len(sites) == 1:
+        return sites[0]
+    elements: list[Element] = []
+    for number, site in enumerate(sites, 1):
+        # Copies of a component have the very same shape, which holds only within a piece.
+        earlier = {element.component for element in elements} - {None}
+        elements += [
+            replace(each, component=f"{each.component}, group {number}") if each.component in earlier else each
+            for each in site.elements
+        ]
+    buildings = [building for site in sites for building in site.buildings]
+    if len(buildings) > 1:
+        buildings = [replace(building, name=f"Building {number}") for number, building in enumerate(buildings, 1)]
+    counts: Counter[str] = Counter()
+    for note in (note for site in sites for note in site.notes):
+        what, _, count = note.removesuffix(".").rpartition(": ")
+        counts[what if count.isdecimal() else note] += int(count) if count.isdecimal() else 0
+    notes = tuple(f"{what}: {count}." if count else what for what, count in counts.items())
+    return replace(sites[0], buildings=tuple(buildings), elements=tuple(elements), notes=notes)
+
+
+def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints) -> Site:
+    """Count every point, and measure each element against an even sample of its own, at the scan's full density."""
+    counts, unmodelled = np.zeros(len(site.elements) + 1, np.int64), np.zeros(1 << 16, np.int64)
+    for rows in spill.blocks(len(cloud)):
+        counts += np.bincount(element_of_point[rows] + 1, minlength=len(counts))
+        unmodelled += np.bincount(class_ids[rows][element_of_point[rows] < 0], minlength=len(unmodelled))
+    chance, rng = np.r_[_MEASURED_POINTS / np.maximum(counts[1:], 1), 0].astype(np.float32), np.random.default_rng(0)
+    sample_m, owners = [], []
+    for rows in spill.blocks(len(cloud)):
+        is_drawn = rng.random(rows.stop - rows.start, np.float32) < chance[element_of_point[rows]]
+        sample_m.append(cloud.xyz_m[rows][is_drawn])
+        owners.append(element_of_point[rows][is_drawn])
+    xyz_m = np.concatenate(sample_m)
+
+    def measured(job: tuple[Element, Mesh, int, Ints]) -> Element:
+        element, mesh, count, drawn = job
+        survey = replace(element.survey, points=count)
+        if len(drawn) and len(mesh.faces) and survey.rms_m is not None:
+            survey = replace(survey, **_deviation(mesh, xyz_m[drawn]))
+        return replace(element, survey=survey)
+
+    with step("Measuring the elements against the whole scan"):
+        drawn = rows_by(np.concatenate(owners), len(site.elements))
+        elements = thread_map(measured, zip(site.elements, scene_of(site).meshes, counts[1:].tolist(), drawn))
+    return replace(
+        site, elements=tuple(elements), points=_by_id(spill.tally(class_ids)), unmodelled_points=_by_id(unmodelled)
+    )
+
+
+def _deviation(mesh: Mesh, xyz_m: Floats) -> dict[str, Any]:
+    found = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m).distance_m)
+    return {"rms_m": round(found.rms_m, 4), "p95_m": round(found.p95_m, 4)}
+
+
+def _by_id(counts: Ints) -> dict[int, int]:
+    return {int(class_id): int(counts[class_id]) for class_id in np.flatnonzero(counts)}
