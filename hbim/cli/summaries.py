@@ -48,6 +48,8 @@ def run_lines(run: "Run") -> Iterator[str]:
 
 def evaluation_lines(evaluation: "Evaluation") -> Iterator[str]:
     yield from _score_lines("As labelled", evaluation.overall)
+    if evaluation.images:
+        yield from _score_lines("\nIn the views, before lifting", evaluation.images, "pixels")
     if len(evaluation.tiers) > 1:
         for tier in evaluation.tiers:
             yield from _score_lines(f"\nTier {tier.tier}, predicted routing", tier.predicted_routing)
@@ -72,11 +74,11 @@ def evaluation_lines(evaluation: "Evaluation") -> Iterator[str]:
         yield "\n" * (number == 0) + f"Chief features, {part}: {best}"
 
 
-def _score_lines(title: str, scores: "Scores") -> Iterator[str]:
+def _score_lines(title: str, scores: "Scores", unit: str = "points") -> Iterator[str]:
     means = (("mIoU", scores.miou), ("overall accuracy", scores.oa), ("balanced accuracy", scores.balanced_accuracy))
     yield f"{title}: {', '.join(f'{name} {_percent(value)}' for name, value in means)}"
     rows = [(c.name, f"{c.points:,}", *map(_percent, (c.precision, c.recall, c.f1, c.iou))) for c in scores.classes]
-    yield from _table(("class", "points", "precision", "recall", "F1", "IoU"), rows)
+    yield from _table(("class", unit, "precision", "recall", "F1", "IoU"), rows)
 
 
 def _percent(value: float | None) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numba
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from hbim.core.arrays import Floats, Ints
 
 _BLOCK = 1024  # Points are projected a block at a time, which the processor can vectorise.
+_EMPTY = -0x7F800001 << 32  # The key of no point: its nearness is -inf and its row is -1.
 _WIDEST = 3  # A splat reaches at most this many pixels from the one that its point is in.
 _DOME = 1.5  # How far a splat falls back at one pixel from its centre, in pixels.
 
@@ -61,10 +63,15 @@ def framing(xyz_m: Floats, axes: Floats, width: int, height: int, front_m: float
 
 def draw_points(camera: Camera, xyz_m: Floats, size: int = 1) -> Seen:
     """Each point covers a square of `size` pixels."""
-    seen = _blank(camera)
-    points_m = np.ascontiguousarray(xyz_m, np.float32).reshape(-1, 3)
-    _draw_points(points_m, camera.projection(), _cuts_m(camera), int(size), seen.index, seen.nearness_m)
-    return seen
+    points_m, to_pixels = np.ascontiguousarray(xyz_m, np.float32).reshape(-1, 3), camera.projection()
+    to_pixels[:2, 3] += (size - 1) / 2
+    keys = np.full((camera.height + size - 1, camera.width + size - 1), _EMPTY)
+    cuts_m = np.array([camera.back_m, camera.front_m], np.float32)
+    _draw_points(points_m, to_pixels.astype(np.float32), cuts_m, keys)
+    if size > 1:  # A pixel takes the best of the points whose squares cover it.
+        keys = reduce(np.maximum, (keys[row : row + camera.height] for row in range(size)))
+        keys = reduce(np.maximum, (keys[:, column : column + camera.width] for column in range(size)))
+    return Seen(keys, _unpack(keys))
 
 
 def draw_splats(camera: Camera, xyz_m: Floats, radii_m: Floats, runs: Ints | None = None) -> Seen:
@@ -79,9 +86,9 @@ def draw_splats(camera: Camera, xyz_m: Floats, radii_m: Floats, runs: Ints | Non
         raise ValueError(f"Need a radius for each of {len(xyz_m)} points, and runs among them.")
     if not 0 <= camera.front_m - camera.back_m < math.inf:
         raise ValueError("Splats need a camera with a front and a back.")
-    seen = _blank(camera)
+    seen, cuts_m = _blank(camera), (float(camera.back_m), float(camera.front_m))
     points = np.ascontiguousarray(xyz_m, np.float32), np.ascontiguousarray(radii_m, np.float32), runs
-    _draw_splats(*points, camera.projection(), _cuts_m(camera), float(camera.pixel_m), seen.index, seen.nearness_m)
+    _draw_splats(*points, camera.projection(), cuts_m, float(camera.pixel_m), seen.index, seen.nearness_m)
     return seen
 
 
@@ -98,10 +105,6 @@ def _blank(camera: Camera) -> Seen:
     return Seen(np.full(shape, -1, np.int64), np.full(shape, -np.inf, np.float32))
 
 
-def _cuts_m(camera: Camera) -> tuple[float, float]:
-    return float(camera.back_m), float(camera.front_m)
-
-
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
 def _project(xyz_m: Floats, to_pixels: Floats, us: Floats, vs: Floats, nears_m: Floats) -> None:
     (ux, uy, uz, u0), (vx, vy, vz, v0), (nx, ny, nz, _) = to_pixels[0], to_pixels[1], to_pixels[2]
@@ -116,22 +119,37 @@ def _project(xyz_m: Floats, to_pixels: Floats, us: Floats, vs: Floats, nears_m: 
 
 
 @numba.njit(cache=True, nogil=True)
-def _draw_points(
-    xyz_m: Floats, to_pixels: Floats, cuts_m: tuple[float, float], size: int, index: Ints, nearness_m: Floats
-) -> None:
-    (height, width), (back_m, front_m) = index.shape, cuts_m
-    us, vs, nears_m = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+def _draw_points(xyz_m: Floats, to_pixels: Floats, cuts_m: Floats, keys: Ints) -> None:
+    """A key holds a point's nearness above its row, so that the greatest key wins a pixel without a branch."""
+    us, vs, nears_m = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    pixels, bids, bits = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.int64), nears_m.view(np.int32)
+    height, width, flat = np.float32(keys.shape[0]), np.float32(keys.shape[1]), keys.reshape(-1)
+    back_m, front_m, stride = cuts_m[0], cuts_m[1], np.int32(keys.shape[1])
     for first in range(0, len(xyz_m), _BLOCK):
-        _project(xyz_m[first : first + _BLOCK], to_pixels, us, vs, nears_m)
-        for i in range(min(_BLOCK, len(xyz_m) - first)):
-            u, v, near_m = us[i] - (size - 1) / 2, vs[i] - (size - 1) / 2, np.float32(nears_m[i])
-            if not (back_m <= nears_m[i] <= front_m and -size < u < width and -size < v < height):
-                continue
-            left, top = math.floor(u), math.floor(v)
-            for row in range(max(top, 0), min(top + size, height)):
-                for column in range(max(left, 0), min(left + size, width)):
-                    if near_m > nearness_m[row, column]:
-                        nearness_m[row, column], index[row, column] = near_m, first + i
+        count = min(_BLOCK, len(xyz_m) - first)
+        _project(xyz_m[first : first + count], to_pixels, us, vs, nears_m)
+        for i in range(count):
+            u, v, near_m = us[i], vs[i], nears_m[i]
+            is_in = (u >= 0) & (u < width) & (v >= 0) & (v < height) & (near_m >= back_m) & (near_m <= front_m)
+            pixels[i] = np.int32(v) * stride + np.int32(u) if is_in else 0
+            bids[i] = _ordered(bits[i]) << 32 | ~(first + i) & 0xFFFFFFFF if is_in else _EMPTY
+        for i in range(count):
+            flat[pixels[i]] = max(flat[pixels[i]], bids[i])
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _ordered(bits: int) -> int:
+    """A float32's bits as an integer that sorts as the float does, and back."""
+    return bits ^ bits >> 31 & 0x7FFFFFFF
+
+
+@numba.njit(cache=True, nogil=True)
+def _unpack(keys: Ints) -> Floats:
+    """Turn keys into rows, in place, and return their nearness."""
+    flat, bits = keys.reshape(-1), np.empty(keys.size, np.int32)
+    for pixel in range(len(flat)):
+        bits[pixel], flat[pixel] = _ordered(flat[pixel] >> 32), np.int32(~flat[pixel])
+    return bits.view(np.float32).reshape(keys.shape)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

@@ -32,7 +32,8 @@ def evaluate(
     """Score a segmented scan against the true labels of the same points.
 
     `taxonomy` is that of the true labels, by default the one that `predicted` was written under. With the `model`,
-    true routing classifies every point under its true parent, and the feature importances are given.
+    true routing classifies every point under its true parent, and the feature importances are given; so are the 2D
+    scores of a model that segments images.
 
     >>> evaluate("labelled.laz", "test.laz", label_field="label").miou
     """
@@ -55,10 +56,12 @@ def evaluate(
             "by the truth. Leave out --model, or map the truth first with `hbim map`."
         )
     else:
+        from hbim.segmentation.mk3dnet.scoring import predict_and_score_views
         from hbim.segmentation.routing import routed_labels
 
         cloud = true.cloud()
-        routed = routed_labels(loaded, cloud, true_ids, loaded.segmenter.predict(cloud))
+        beliefs, images = predict_and_score_views(loaded, cloud, true_ids)
+        routed = routed_labels(loaded, cloud, true_ids, beliefs)
         known = {each.id for class_id in loaded.class_ids for each in target.lineage(class_id)}
         evaluation = Evaluation(
             score(pairs, target),
@@ -66,6 +69,7 @@ def evaluate(
             is_rerouted=True,
             untrained=tuple(map(target.name_of, sorted({true_id for true_id, _ in pairs} - known))),
             importances=loaded.segmenter.importances(),
+            images=images,
         )
     if plots is not None:
         write_evaluation(evaluation, Path(plots))

@@ -13,7 +13,8 @@ class Evaluation:
 
     `is_rerouted` says whether a model classified every point under its true parent; otherwise true routing counts
     only the points that reached it. `untrained` names true classes that a model never saw, `folds` scores each fold
-    of a cross-validation, and `importances` gives the features' shares in each part of the model.
+    of a cross-validation, and `importances` gives the features' shares in each part of the model. `images` scores
+    the pixels of the views, for a model that segments those.
     """
 
     overall: Scores
@@ -22,6 +23,7 @@ class Evaluation:
     untrained: tuple[str, ...] = ()
     folds: tuple[Scores, ...] = ()
     importances: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    images: Scores | None = None
 
     @property
     def miou(self) -> float | None:

@@ -84,10 +84,10 @@ class Lessons:
 
 def _of_scene(site: Site, grain: int, rng: np.random.Generator) -> Maps:
     """One of the paper's views of a scene that holds the grain, with the scene turned at random."""
-    holders = [scene for scene in site.scenes if scene[min(np.searchsorted(scene, grain), len(scene) - 1)] == grain]
+    holders = [scene for scene in site.scenes if scene.take(scene.searchsorted(grain), mode="clip") == grain]
     scenes = holders or site.scenes
     tilt, roll, _ = PAPER_ANGLES_DEG[rng.integers(len(PAPER_ANGLES_DEG))]
-    (view,) = paper_views(site.surface, scenes[rng.integers(len(scenes))], [(tilt, roll, rng.uniform(0, 360))])
+    (view,) = paper_views(site.surface, scenes[rng.choice(len(scenes))], [(tilt, roll, rng.uniform(0, 360))])
     return render(site.surface, view)
 
 

@@ -5,11 +5,10 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.threads import row_blocks, thread_map
-from hbim.geometry.voxels import voxelise
+from hbim.geometry.voxels import Voxels, voxelise
 from hbim.segmentation.mk3dnet.surface import Surface
 
 VOTERS = 5
-_BLOCK_PIXELS = 2.25
 
 
 class Votes:
@@ -40,19 +39,19 @@ class Votes:
         del self._sums
         thread_map(lambda rows: _normalise(shares[rows], is_seen[rows]), row_blocks(len(shares)))
         if is_seen.any():
-            fill(self._surface.xyz_m, shares, is_seen, _BLOCK_PIXELS * self._surface.pixel_m)
+            fill(self._surface.xyz_m, shares, is_seen, self._surface.patches)
         else:
             shares[:] = 1 / shares.shape[1]
         return shares, is_seen
 
 
-def fill(xyz_m: Floats, shares: Floats, is_seen: Mask, size_m: float) -> None:
+def fill(xyz_m: Floats, shares: Floats, is_seen: Mask, voxels: Voxels) -> None:
     """Give each unseen point, in place, the vote of its nearest seen points, weighted by their closeness.
 
-    The voters come from the block of voxels about the point. Where it has none, the point's voxel is filled in the same
-    way from coarser voxels, so a room that no view entered costs no more than a small gap. Unseen shares start as 0.
+    The voters come from the block of `voxels` about the point. Where it has none, the point's voxel is filled in the
+    same way from coarser voxels, so a room that no view entered costs no more than a gap. Unseen shares start as 0.
     """
-    voxels, is_known = voxelise(xyz_m, size_m), is_seen.copy()
+    size_m, is_known = voxels.size_m, is_seen.copy()
     pending = np.flatnonzero(~np.logical_and.reduceat(is_seen[voxels.order], voxels.starts[:-1]))
     voxels.neighbours_of(pending[:0])  # Builds the coarser levels before the threads ask for them.
 
@@ -65,7 +64,8 @@ def fill(xyz_m: Floats, shares: Floats, is_seen: Mask, size_m: float) -> None:
         counts = voxels.reduce(is_known)
         coarse = voxels.reduce(shares)
         coarse /= np.maximum(counts, 1)[:, None]
-        fill(voxels.means(xyz_m), coarse, counts > 0, 3 * size_m)
+        centres_m = voxels.means(xyz_m)
+        fill(centres_m, coarse, counts > 0, voxelise(centres_m, 3 * size_m))
         shares[~is_known] = coarse[voxels.of_member[~is_known]]
 
 
@@ -81,7 +81,7 @@ def _add(grains: Ints, probabilities: Floats, weights: Floats, sums: Floats) -> 
 def _add_labels(grains: Ints, labels: Ints, sums: Floats) -> None:
     for pixel in range(len(grains)):
         if grains[pixel] >= 0 and labels[pixel] >= 0:
-            sums[grains[pixel], labels[pixel]] += 1
+            sums[np.uint32(grains[pixel]), np.uint32(labels[pixel])] += np.float32(1)
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc"}, error_model="numpy")

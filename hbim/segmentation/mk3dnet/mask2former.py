@@ -28,11 +28,10 @@ class Mask2Former(nn.Module):
 
     def __init__(self, shape: Mapping[str, Any], classes: int) -> None:
         super().__init__()
-        swin = SwinConfig(**{key: shape["swin"][key] for key in _SWIN}, out_features=_STAGES)
-        config = Mask2FormerConfig(
-            **{key: shape["head"][key] for key in _HEAD}, backbone_config=swin, num_labels=classes
-        )
-        self.shape, self.model = shape, Mask2FormerForUniversalSegmentation(config)
+        swin = SwinConfig.from_dict({key: shape["swin"][key] for key in _SWIN} | {"out_features": _STAGES})
+        head = {key: shape["head"][key] for key in _HEAD} | {"backbone_config": swin, "num_labels": classes}
+        self.shape = shape
+        self.model: Any = Mask2FormerForUniversalSegmentation(Mask2FormerConfig(**head))
         _widen(self.model)
 
     @staticmethod

@@ -23,7 +23,7 @@ def fetch(loader: Any, name: str, **options: Any) -> Any:
     except (OSError, ValueError) as error:
         raise HbimError(
             f"The pretrained model {_NAMES.get(name, name)} cannot be loaded: {str(error).splitlines()[0]} "
-            "Its first use needs the internet. Or give --backbone a folder that holds config.json and model.safetensors."
+            "Its first use needs the internet. Or give --backbone a folder with config.json and model.safetensors."
         ) from error
     finally:
         logging.set_verbosity(verbosity)

@@ -1,5 +1,7 @@
 """A cloud made ready to be pictured at one pixel size."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
@@ -53,8 +55,11 @@ class Surface:
         radii_m[is_lone[patches.of_member]] = 0.75 * self.pixel_m
         self.radii_m = radii_m.astype(np.float32)[facets.of_member]
 
+        self.patches = replace(
+            patches, starts=facets.starts[patches.starts], order=np.arange(len(grains), dtype=np.int32)
+        )
         bricks = patches.coarser.coarser
-        self._starts = facets.starts[patches.starts[patches.coarser.starts[bricks.starts]]]
+        self._starts = self.patches.starts[patches.coarser.starts[bricks.starts]]
         corners = np.floor(self.xyz_m[self._starts[:-1]].astype(np.float64) / bricks.size_m)
         self._bricks = Lattice((corners + 0.5) * bricks.size_m, bricks.size_m)
 

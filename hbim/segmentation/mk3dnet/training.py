@@ -80,7 +80,8 @@ def train_mk3dnet(
     slower = {network.backbone_prefix: recipe.backbone_pace}
     plan = Plan(steps, recipe.rate, recipe.weight_decay, slower=slower, checks=_CHECKS, seed=settings.seed)
     batches = partial(lessons.batch, count=recipe.views)
-    curve = fit(network, plan, batches, loss_of, tests and partial(validate, tests), deadline.part(0.97), checkpoint)
+    check = partial(validate, tests) if tests else None
+    curve = fit(network, plan, batches, loss_of, check, deadline.part(0.97), checkpoint)
     return MK3DNet(network, classes, settings.preset, pixel_m, inputs, curve)
 
 
