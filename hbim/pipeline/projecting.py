@@ -13,9 +13,12 @@ from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_folder
+from hbim.core.memory import require_memory
 from hbim.core.progress import step
 from hbim.core.site import Site
+from hbim.pipeline.modelling import Modeller
 from hbim.pipeline.segmenting import as_scan, files_among, given_labels, predict, write_labelled
+from hbim.reconstruction import Brief
 from hbim.reconstruction.partition import Scene, partition
 from hbim.segmentation.corrections import point_keys
 from hbim.segmentation.deciding import Labels
@@ -27,9 +30,11 @@ from hbim.segmentation.mk3dnet.dataset_split import home_scenes, splits_of
 from hbim.segmentation.mk3dnet.surface import Surface, pixel_size_m
 from hbim.segmentation.mk3dnet.views import PAPER_PIXELS, VIEW_PIXELS
 from hbim.segmentation.model import load_model
+from hbim.settlement import SettlementOptions
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, to_concepts
 
 _SIZES = range(64, 1025, 32)
+_BYTES_PER_POINT = 250
 _SUREST = 0.999  # A confidence of 1 marks a label that the user gave.
 _log = logging.getLogger(__name__)
 
@@ -60,7 +65,7 @@ def export_views(
     if held := [name for name in (stored.MANIFEST, *stored.FOLDERS) if (folder / name).exists()]:
         raise HbimError(f"{folder} already holds {held[0]}, which may have your edits. Choose a new folder.")
     target = None if taxonomy is None else load_taxonomy(taxonomy)
-    scan = as_scan(scans, options)
+    scan = _whole_scan(scans, options)
     target, labels = _own_labels(scan, target, label_field)
     palette, instances = target and stored.palette_of(target), _own_instances(scan, instance_field)
     cloud, site = scan.cloud(), None
@@ -132,6 +137,12 @@ def import_views(
     return labels
 
 
+def _whole_scan(scans: PathLike | Iterable[PathLike], options: ReadOptions | None) -> Scan:
+    scan = as_scan(scans, options)
+    require_memory(len(scan) * _BYTES_PER_POINT, f"Holding the {len(scan):,} points of {scan.name} for its views")
+    return scan
+
+
 def _view_size(preset: str, size: int | None) -> int | None:
     """None for the paper's views."""
     preset = preset.strip().casefold()
@@ -177,11 +188,9 @@ def _own_instances(scan: Scan, field: str | None) -> Ints | None:
 
 def _model(scan: Scan, cloud: Cloud, given: Labels | None) -> tuple[Site, Ints]:
     """The fitted elements, and each point's from 1. A scan without labels gets the starter model's."""
-    from hbim.reconstruction import reconstruct
-
     labels = given or predict(scan, cloud, load_model(None), hub(), 0.0, "auto")
-    confidence = None if given else labels.confidence
-    fitted = reconstruct(cloud, labels.concept_ids, labels.class_ids, labels.taxonomy, name="", confidence=confidence)
+    modeller = Modeller(cloud, "building", SettlementOptions(), Brief(), scan.name)
+    fitted = modeller.model(labels, [span for _, span in scan.spans()], is_predicted=given is None)
     return fitted.site, fitted.element_of_point + 1
 
 
@@ -194,7 +203,8 @@ def _draw(site: Site, scenes: list[Scene], folder: Path) -> None:
     model = scene_of(site)
     with step("Making the line drawings", len(scenes)) as advance:
         for scene in scenes if site.elements else ():
-            if views := views_within(model, scene.name, scene.axes, scene.box_m, scene.floor_m):
+            is_open = scene.kind in ("corridor", "courtyard")
+            if views := views_within(model, scene.name, scene.axes, scene.box_m, scene.floor_m, is_open):
                 scale = 50 if np.ptp(scene.box_m, axis=0).max() < 12 else 100
                 (folder / f"{stored.file_stem(scene)}.svg").write_text(to_svg(views, scale), encoding="utf-8")
             advance()
@@ -210,7 +220,7 @@ def _exported_scan(dataset: Dataset, scans: PathLike | Iterable[PathLike] | None
         scans = [(dataset.folder / path).resolve() for path in dataset.scans]
         if missing := [path for path in scans if not path.exists()]:
             raise HbimError(f"The views were made from {missing[0]}, which is not there now. Name it with --scan.")
-    scan = as_scan(scans, ReadOptions(**dataset.options))
+    scan = _whole_scan(scans, ReadOptions(**dataset.options))
     if len(scan) != dataset.points or _digest(scan) != dataset.digest:
         change = "its points have been moved, rounded or put in another order"
         if len(scan) != dataset.points:

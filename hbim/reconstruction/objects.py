@@ -24,8 +24,7 @@ def fit_objects(evidence: Evidence, kind: Kind) -> list[Draft]:
     """One draft for each separate thing."""
     least_m2 = 0.5 if evidence.is_predicted else 0.03
     clusters = list(evidence.clusters(kind, _GAPS_M[0], least_m2))
-    for gap_m in _GAPS_M[1:]:
-        gap_m = max(gap_m, 1.3 * evidence.grain_m)
+    for gap_m in dict.fromkeys(max(gap_m, 1.3 * evidence.grain_m) for gap_m in _GAPS_M[1:]):
         clusters = [part for cluster in clusters for part in _parted(cluster, gap_m, least_m2 / evidence.grain_m**2)]
     return [as_found(evidence, cluster) for cluster in clusters]
 

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from hbim.core.arrays import Array, Floats
-from hbim.geometry.density import sample_rows, strays
+from hbim.geometry.density import strays
 from hbim.geometry.groups import median
 from hbim.geometry.outlines import offset, outline_of, without_slivers
 from hbim.geometry.rasters import Raster, closed, without_holes
@@ -38,8 +38,7 @@ def scene_areas(evidence: Evidence) -> list[Area]:
     if len(rows) == 0:
         return []
     xyz_m, concept_ids = evidence.xyz_m[rows], np.array([kind.concept_id for kind in evidence.kinds], np.uint16)
-    angle = wall_angle(sample_rows(xyz_m, 50_000))
-    return areas_in(xyz_m, concept_ids[evidence.kind[rows]], angle, 1.25 * max(evidence.cell_m, 0.1))
+    return areas_in(xyz_m, concept_ids[evidence.kind[rows]], wall_angle(xyz_m), 1.25 * max(evidence.cell_m, 0.1))
 
 
 def find_rooms(

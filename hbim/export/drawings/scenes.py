@@ -13,8 +13,11 @@ from hbim.geometry.solids import joined
 from hbim.taxonomy import concept
 
 
-def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m: float) -> list[View]:
-    """`box_m` holds the box's corners along the rows of `axes`. There are no views if it holds no element."""
+def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m: float, is_open: bool) -> list[View]:
+    """`box_m` holds the box's corners along the rows of `axes`. There are no views if it holds no element.
+
+    The doors of a scene that `is_open`, such as a colonnade, are seen from across it, and others from before them.
+    """
     limits = np.column_stack([np.vstack([axes, -axes]), np.concatenate([box_m[1], -box_m[0]])])
     shapes = [concept(element.concept_id).shape for element in model.site.elements]
     meshes, nothing = [], joined([])
@@ -35,7 +38,7 @@ def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m:
         for shape, mesh in zip(shapes, meshes)
         if shape in ("door", "window") and len(mesh.faces)
     ]
-    towards = axes[across] * (1 if sum(openings_m) > 0 else -1)
+    towards = axes[across] * (1 if (sum(openings_m) > 0) != is_open else -1)
     bearing_deg = math.degrees(math.atan2(-towards[0], -towards[1]))
     elevation = View(f"{title}: elevation", scene, view_axes(bearing_deg, 0), limits)
     side = view_axes(bearing_deg + 90, 0)

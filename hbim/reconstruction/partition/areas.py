@@ -17,11 +17,12 @@ from hbim.reconstruction.partition.layouts import HEADROOM_M, Layout
 _DOORWAY_M, _GATEWAY_M = 1.4, 2.6  # Necks narrower than these part two rooms, and two yards.
 _SMALLEST_ROOM_M2, _SMALLEST_YARD_M2 = 2.0, 6.0
 _THICKEST_WALL_M = 2.0
+_NARROW_M = 1.8  # A strip no wider may be eaves, or the inside of a wall.
 
 
 @dataclass(eq=False)
 class Area:
-    """A part of a floor. `walled` is the share of its edge that is not open, and `angle` its grid's, in radians.
+    """A part of a floor. `walled` is the share of its edge that is not open.
 
     `ways` are the widths of the ways on foot to other areas, and under None to the outside.
     """
@@ -31,7 +32,6 @@ class Area:
     height_m: float
     is_covered: bool
     walled: float
-    angle: float
     columns_m: Floats
     ways_m: dict["Area | None", float] = field(default_factory=dict)
     kind: str = "room"
@@ -46,7 +46,7 @@ class _Patch:
     """Some cells of a layout, held in a window about them."""
 
     def __init__(self, layout: Layout, mask: Mask, corner: Ints) -> None:
-        raster, rim = layout.raster, layout.raster.cells(0.3) + 1
+        raster, rim = layout.raster, layout.raster.cells(0.8) + 1
         low = np.maximum(corner - rim, 0)
         high = np.minimum(corner + mask.shape + rim, raster.shape)
         self.layout, self.window = layout, (slice(low[0], high[0]), slice(low[1], high[1]))
@@ -61,7 +61,13 @@ class _Patch:
         """The share of the outer edge that is close to the given cells of others."""
         whole = without_holes(np.pad(self.mask, 1))[1:-1, 1:-1]
         edge = whole & grown(~whole)
-        return float(grown(beside[self.window] & ~whole, self.raster.cells(0.3))[edge].mean()) if edge.any() else 0.0
+        is_close = grown(beside[self.window] & ~whole, max(self.raster.cells(0.3), 2))
+        return float(is_close[edge].mean()) if edge.any() else 0.0
+
+    def is_above(self, height_m: float) -> bool:
+        """Whether the ground about it mostly lies below a height, as it does about a flat roof."""
+        about = grown(self.mask, self.raster.cells(0.8)) & ~self.mask
+        return np.count_nonzero(self.layout.floor_m[self.window][about] < height_m) > 0.25 * about.sum()
 
     def width_m(self, of: Mask) -> float:
         """The widest circle among those of its cells that are given."""
@@ -81,61 +87,75 @@ class _Patch:
 
 def find_areas(layout: Layout) -> list[Area]:
     """The covered areas and the yards of a floor."""
-    raster, walls = layout.raster, layout.walls
-    # Upstairs, a floor ends at glass or under a sloping roof as well as at a wall.
-    bounds = walls if layout.is_ground else walls | ~layout.extent | ~layout.is_seen | (layout.headroom_m < 1.2)
-    columns_m = find_columns(layout)
-    cover = opened(closed(np.isfinite(layout.headroom_m), raster.cells(0.2)), raster.cells(0.3))
-    free, is_seen = layout.extent & ~walls, closed(layout.is_seen & ~layout.walls, raster.cells(0.2))
-    numbers, areas = np.zeros(raster.shape, np.int32), list[Area]()
+    floor = _Floor(layout)
+    for patch in _patches(layout, floor.free & floor.cover, _DOORWAY_M, _SMALLEST_ROOM_M2):
+        floor.add_covered(patch)
+    if layout.is_ground:
+        built, left = layout.walls | (floor.numbers > 0), floor.free & ~grown(floor.numbers > 0)
+        for patch in _patches(layout, left, _GATEWAY_M, _SMALLEST_YARD_M2):
+            floor.add_open(patch, built)
+    _link(layout, floor.areas, np.where(floor.outside, len(floor.areas) + 1, floor.numbers))
+    return floor.areas
 
-    def add(patch: _Patch, plan: shapely.Polygon, is_covered: bool, angle: float = 0.0) -> None:
+
+class _Floor:
+    """A layout while its areas are found. `numbers` count them from 1 in their cells."""
+
+    def __init__(self, layout: Layout) -> None:
+        raster, walls = layout.raster, layout.walls
+        self.layout, self.columns_m, self.areas = layout, find_columns(layout), list[Area]()
+        self.numbers, self.outside = np.zeros(raster.shape, np.int32), np.zeros(raster.shape, bool)
+        self.free, self._beyond, self._lofty = layout.extent & ~walls, ~layout.extent, layout.headroom_m > HEADROOM_M
+        self.cover = opened(closed(np.isfinite(layout.headroom_m), raster.cells(0.2)), raster.cells(0.3))
+        self._seen = closed(layout.is_seen & ~walls, raster.cells(0.2))
+        self._sky = opened(self.free & ~self.cover, raster.cells(0.2))
+        self._open_air = self._sky & ~grown(walls, raster.cells(0.2))
+        # Upstairs, a floor ends at glass or under a sloping roof as well as at a wall.
+        self._bounds = walls if layout.is_ground else walls | self._beyond | ~layout.is_seen | (layout.headroom_m < 1.2)
+
+    def add_covered(self, patch: _Patch) -> None:
+        """Add its frames of columns or else, unless it is only eaves or a tree's shade, the whole of it."""
+        layout, is_broad = self.layout, patch.width_m(self.cover) > _NARROW_M
+        own, seen = patch.share(layout.own), patch.share(self._seen)
+        if seen < (0.25 if is_broad else 0.6) or patch.share(self._lofty) < 0.3 or own < 0.1:
+            return  # The inside of a thick wall, a loft too low to enter, or a part of another floor.
+        plan, walled, open_air = patch.outline(), patch.edge_share(layout.walls), patch.edge_share(self._open_air)
+        grid, is_straight = ColumnGrid.through(self._columns_of(plan)), _is_straight(plan)
+        is_loose = open_air > 0.1 or plan.area < 0.7 * plan.convex_hull.area
+        if grid and is_loose and (is_straight or len(grid.columns_m) >= 4):
+            frames = grid.frames(plan, outline_of(patch.raster, layout.walls[patch.window]))
+            for part in (max(polygons_in(frame & plan), key=lambda part: part.area) for frame in frames):
+                self._add(patch.within(part), part, True)
+            if frames:
+                return
+        is_upstairs = not layout.is_ground and (walled > 0.2 or own > 0.8)
+        is_porch = walled > 0.45 and patch.edge_share(self._beyond) < 0.3
+        if (walled > 0.8 and (is_broad or open_air < 0.05)) or (is_broad and is_straight and (is_porch or is_upstairs)):
+            self._add(patch, plan, True)
+
+    def add_open(self, patch: _Patch, built: Mask) -> None:
+        """Add it as a yard if it is built round and more than an alley, or note it as the outside."""
+        floor_m = median(self.layout.floor_m[patch.window][patch.mask])
+        if patch.share(self._seen) < 0.4 or patch.is_above(floor_m - HEADROOM_M):
+            return
+        if patch.edge_share(built) < (0.75 if patch.area_m2 > 30 else 0.9):
+            self.outside[patch.window] |= patch.mask & (patch.edge_share(self._beyond) > 0.05)
+        elif (width_m := patch.width_m(self._sky)) >= 2.0 and (width_m > 3.0 or patch.area_m2 < 6 * width_m**2):
+            self._add(patch, patch.outline(), False)
+
+    def _columns_of(self, plan: shapely.Polygon) -> Floats:
+        return self.columns_m[shapely.dwithin(plan, shapely.points(self.columns_m), 0.6)]
+
+    def _add(self, patch: _Patch, plan: shapely.Polygon, is_covered: bool) -> None:
         if plan.area < _SMALLEST_ROOM_M2 or not patch.mask.any():
             return
-        floor_m = layout.floor_m[patch.window][patch.mask]
-        about = patch.mask if is_covered else grown(patch.mask, raster.cells(0.3))
-        over_m = layout.headroom_m[patch.window][about]
+        layout, walled = self.layout, patch.edge_share(self._bounds)
+        # A yard is as high as the eaves about it.
+        over_m = layout.headroom_m[patch.window][patch.mask if is_covered else grown(patch.mask, 3)]
         over_m = over_m[np.isfinite(over_m) & (over_m > HEADROOM_M)]
-        own_m = columns_m[shapely.dwithin(plan, shapely.points(columns_m), 0.5)]
-        height_m = median(over_m) if len(over_m) else 2.5
-        areas.append(Area(plan, median(floor_m), height_m, is_covered, patch.edge_share(bounds), angle, own_m))
-        numbers[patch.window][patch.mask] = len(areas)
-
-    is_lofty = layout.headroom_m > HEADROOM_M
-    sky = opened(free & ~cover, raster.cells(0.2))
-    open_sky = sky & ~grown(walls, raster.cells(0.2))
-    for patch in _patches(layout, free & cover, _DOORWAY_M, _SMALLEST_ROOM_M2):
-        width_m = patch.width_m(cover)
-        if patch.share(is_seen) < (0.25 if width_m > 1.8 else 0.6) or patch.share(is_lofty) < 0.3:
-            continue  # The inside of a thick wall, or a loft too low to enter.
-        if patch.share(layout.own) < 0.1:
-            continue
-        plan, walled, open_air = patch.outline(), patch.edge_share(walls), patch.edge_share(open_sky)
-        near_m = columns_m[shapely.dwithin(plan, shapely.points(columns_m), 0.6)]
-        grid, frames = ColumnGrid.through(near_m), []
-        if grid and (open_air > 0.1 or plan.area < 0.7 * plan.convex_hull.area):
-            frames = grid.frames(plan, outline_of(patch.raster, walls[patch.window]))
-        for frame in frames:
-            assert grid
-            part = max(polygons_in(frame & plan), key=lambda part: part.area)
-            add(patch.within(part), part, True, grid.angle)
-        is_upstairs = not layout.is_ground and (walled > 0.2 or patch.share(layout.own) > 0.8)
-        is_porch = walled > 0.45 and patch.edge_share(~layout.extent) < 0.3
-        is_room = walled > 0.8 and (width_m > 1.8 or open_air < 0.05)
-        if not frames and (is_room or (width_m > 1.8 and _is_straight(plan) and (is_porch or is_upstairs))):
-            add(patch, plan, True, grid.angle if grid else 0.0)
-    outside = np.zeros(raster.shape, bool)
-    if layout.is_ground:
-        built = walls | (numbers > 0)
-        for patch in _patches(layout, free & ~grown(numbers > 0), _GATEWAY_M, _SMALLEST_YARD_M2):
-            if patch.share(is_seen) < 0.4:
-                continue
-            if patch.edge_share(built) < (0.75 if patch.area_m2 > 30 else 0.9):
-                outside[patch.window] |= patch.mask & (patch.edge_share(~layout.extent) > 0.05)
-            elif (width_m := patch.width_m(sky)) >= 2.0 and (width_m > 3.0 or patch.area_m2 < 6 * width_m**2):
-                add(patch, patch.outline(), False)
-    _link(layout, areas, np.where(outside, len(areas) + 1, numbers))
-    return areas
+        floor_m, height_m = median(layout.floor_m[patch.window][patch.mask]), median(over_m) if len(over_m) else 2.5
+        self.areas.append(Area(plan, floor_m, height_m, is_covered, walled, self._columns_of(plan)))
+        self.numbers[patch.window][patch.mask] = len(self.areas)
 
 
 def _is_straight(plan: shapely.Polygon) -> bool:

@@ -35,7 +35,7 @@ def find_columns(layout: Layout) -> Floats:
         # A strand of foliage or a scrap of wall has more of the like about it, or no floor.
         ring = shaft[about] == 0
         is_clear = ring.any() and layout.barriers[about][ring].mean() < 0.1 and layout.is_seen[about][ring].mean() > 0.3
-        if is_slender and (is_clear or layout.knows_columns) and np.isfinite(layout.headroom_m[about]).mean() > 0.7:
+        if is_slender and (is_clear or layout.knows_columns) and np.isfinite(layout.headroom_m[box]).mean() > 0.7:
             centres_m.append(raster.low_m + (low + high) / 2 * raster.cell_m)
     found_m = np.reshape(centres_m, (-1, 2))
     return found_m[np.unique(_neighbours(found_m))]
@@ -60,13 +60,15 @@ class ColumnGrid:
         if len(pairs) == 0:
             return None
         spans = (columns_m[pairs[:, 0]] - columns_m[pairs[:, 1]]) @ (1, 1j)
-        # The walls' own direction comes first, and so wins a tie with the diagonals.
-        angles = np.radians(sorted(np.arange(-45, 45, 0.5), key=abs))
+        # The walls' own direction comes first, and so wins a tie with the diagonals. A few columns get no other.
+        angles = np.radians(sorted(np.arange(-45, 45, 0.5), key=abs))[: None if len(columns_m) >= 4 else 1]
         turned = spans * np.exp(-1j * angles)[:, None]
         is_in_line = np.minimum(np.abs(turned.real), np.abs(turned.imag)) < _IN_LINE_M
         best = int((is_in_line / np.abs(spans)).sum(axis=1).argmax())
         lined = spans[is_in_line[best]]
-        angle = float(np.angle(np.sum(lined**4 / np.abs(lined) ** 2))) / 4
+        if len(lined) == 0:
+            return None
+        angle = float(np.angle(np.sum(lined**4 / np.abs(lined) ** 2))) / 4 if len(columns_m) >= 4 else 0.0
         return cls(angle, columns_m[np.unique(pairs[is_in_line[best]])] @ turn(angle)[:2, :2])
 
     def frames(self, plan: shapely.Polygon, walls: shapely.Geometry) -> list[shapely.Polygon]:

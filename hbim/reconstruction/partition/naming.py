@@ -13,7 +13,8 @@ def length_and_width_m(plan: shapely.Polygon) -> tuple[float, float]:
     """The sides of the rectangle with the same area and girth, so that a passage that turns is still long."""
     half_m = plan.exterior.length / 2
     spread_m = max(half_m**2 - 4 * plan.area, 0) ** 0.5
-    width_m = max((half_m - spread_m) / 2, 0.8 * 2 * shapely.maximum_inscribed_circle(plan, 0.05).length)
+    widest_m = 2 * shapely.maximum_inscribed_circle(plan, 0.05).length  # Notches and rounded corners alter the girth.
+    width_m = float(np.clip((half_m - spread_m) / 2, 0.8 * widest_m, widest_m))
     return plan.area / width_m, width_m
 
 

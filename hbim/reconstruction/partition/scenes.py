@@ -9,10 +9,11 @@ import numpy as np
 import shapely
 
 from hbim.core.arrays import Floats, Ints
-from hbim.geometry.density import spacing_m, strays
-from hbim.geometry.frames import own_grid, turn
+from hbim.geometry.clusters import connected_clusters
+from hbim.geometry.density import sample_rows, spacing_m, strays
+from hbim.geometry.frames import turn
 from hbim.geometry.groups import rows_by
-from hbim.geometry.rasters import bounds_m
+from hbim.geometry.rasters import Raster, bounds_m
 from hbim.geometry.voxels import voxelise
 from hbim.reconstruction.partition.areas import Area, find_areas
 from hbim.reconstruction.partition.grid import lines_through
@@ -23,7 +24,8 @@ KINDS = ("gate", "foyer", "corridor", "courtyard", "room", "lobby", "outside")
 OVERLAP_M = 0.5
 _LONGEST_M = 20.0
 _MOST_TILES = 200
-_ADOPTED_M = 2.0  # Walls, eaves and alleys this close to an area's box are taken into it.
+_ADOPTED_M = 1.5  # Walls and eaves this close to an area's box are taken into it.
+_ALLEY_M, _ALLEY_M2 = 5.0, 120.0  # So is a strip beside it that is no wider, and has no more surface, than this.
 _GRAIN_M = 0.25
 
 
@@ -53,8 +55,19 @@ class Scene:
 
 
 def wall_angle(xyz_m: Floats) -> float:
-    """The direction of most walls, in radians, within half a right angle of x."""
-    return float(np.angle(complex(*own_grid(xyz_m, 0.05).axes[:2, 0]) ** 4)) / 4
+    """The direction of most walls, in radians, within about half a right angle of x."""
+    xy_m = sample_rows(xyz_m, 200_000)[:, :2].astype(float)
+    cell = Raster.around(xy_m, 0.25).index(xy_m)
+    crowding = np.bincount(cell)[cell]
+    plan = sample_rows(xy_m[crowding >= np.quantile(crowding, 0.7)], 10_000) @ (1, 1j)
+
+    def sharpness(angle: float, bin_m: float) -> int:
+        """Seen end on, a wall puts all its points in one bin."""
+        turned = plan * (np.exp(-1j * angle) / bin_m)
+        return sum(np.sum(np.diff(np.bincount((at - at.min()).astype(int))) ** 2) for at in (turned.real, turned.imag))
+
+    rough = max(np.radians(np.arange(-45, 45)), key=lambda angle: sharpness(angle, 0.25))
+    return float(max(rough + np.radians(np.arange(-1, 1.1, 0.2)), key=lambda angle: sharpness(angle, 0.08)))
 
 
 def areas_in(xyz_m: Floats, concept_ids: Ints | None, angle: float, cell_m: float) -> list[Area]:
@@ -66,7 +79,7 @@ def areas_in(xyz_m: Floats, concept_ids: Ints | None, angle: float, cell_m: floa
         found = [area for area in found if not any(_is_within(area, other) for other in fresh)] + fresh
     for area in found:
         area.plan = shapely.transform(area.plan, lambda uv_m: uv_m @ axes[:2, :2].T)
-        area.columns_m, area.angle = area.columns_m @ axes[:2, :2].T, area.angle + angle
+        area.columns_m = area.columns_m @ axes[:2, :2].T
     return found
 
 
@@ -100,10 +113,12 @@ def partition(xyz_m: Floats, concept_ids: Ints | None = None) -> list[Scene]:
 
 def _boxes(area: Area, areas: list[Area]) -> Iterator[Scene]:
     """The area's box, from its floor to the next; a long one is cut at the nearest lines of its columns."""
-    axes = turn(area.angle).T
+    side = np.diff(shapely.get_coordinates(shapely.oriented_envelope(area.plan))[:2], axis=0)[0]
+    axes = turn(np.angle(complex(*side) ** 4) / 4).T
     low_m, high_m = bounds_m(shapely.get_coordinates(area.plan) @ axes[:2, :2].T)
     stacked_m = [other.floor_m for other in areas if (other.plan & area.plan).area > 0.3 * area.plan.area]
     top_m = min((floor_m for floor_m in stacked_m if floor_m > area.floor_m + HEADROOM_M), default=np.inf)
+    bottom_m = area.floor_m - 0.2 if min(stacked_m) < area.floor_m - HEADROOM_M else -np.inf
     cuts_m = []
     for axis in (0, 1):
         even_m = np.linspace(low_m[axis], high_m[axis], int((high_m - low_m)[axis] / _LONGEST_M) + 2)
@@ -111,18 +126,23 @@ def _boxes(area: Area, areas: list[Area]) -> Iterator[Scene]:
             even_m[1:-1][np.abs(even_m[1:-1] - line_m) < 2.5] = line_m
         cuts_m.append(pairwise(even_m))
     for (west_m, east_m), (south_m, north_m) in product(*cuts_m):
-        box_m = np.array([(west_m, south_m, area.floor_m), (east_m, north_m, top_m)])
+        box_m = np.array([(west_m, south_m, bottom_m), (east_m, north_m, top_m)])
         yield Scene("", area.kind, area.floor_m, axes, box_m)
 
 
 def _adopting(scenes: list[Scene], samples_m: Floats) -> tuple[list[Scene], Floats]:
     """The scenes, each fitted about the samples that it holds or is nearest to, and the samples near to none."""
-    nearest, least_m = np.full(len(samples_m), -1), np.full(len(samples_m), _ADOPTED_M)
+    nearest, least_m = np.full(len(samples_m), -1), np.full(len(samples_m), _ALLEY_M)
     inside = []
     for row, scene in enumerate(scenes):
         beyond_m = scene.beyond_m(samples_m)
         nearest[beyond_m < least_m], least_m = row, np.minimum(least_m, beyond_m)
         inside.append(np.flatnonzero(beyond_m == 0))
+    if len(far := np.flatnonzero(least_m > _ADOPTED_M)):
+        strip = connected_clusters(samples_m[far], 2 * _GRAIN_M)
+        is_broad = np.bincount(strip) * _GRAIN_M**2 > _ALLEY_M2
+        is_broad[strip[nearest[far] < 0]] = True
+        nearest[far[is_broad[strip]]] = -1
     owned = [np.union1d(*pair) for pair in zip(inside, rows_by(nearest, len(scenes)))]
     fitted = [
         replace(scene, box_m=bounds_m(samples_m[rows] @ scene.axes.T))

@@ -20,9 +20,10 @@ class Split:
 
 
 def home_scenes(xyz_m: Floats, scenes: list[Scene]) -> Ints:
-    """For each point the smallest scene that holds it, or -1 for a stray."""
+    """For each point the smallest scene that holds it, and outside only if no other does; -1 for a stray."""
     homes = np.full(len(xyz_m), -1, np.int32)
-    for row in np.argsort([-np.ptp(scene.box_m, axis=0).prod() for scene in scenes], kind="stable"):
+    ranks = [(scene.kind != "outside", -np.ptp(scene.box_m, axis=0)[:2].prod()) for scene in scenes]
+    for row in sorted(range(len(scenes)), key=ranks.__getitem__):
         homes[scenes[row].rows(xyz_m)] = row
     return homes
 
