@@ -47,14 +47,18 @@ def suggested(scratch: Path, scored: Path) -> tuple[list[float], list[list[int]]
     return scores, sizes, seconds
 
 
-def random_patches(sizes: list[list[int]], seed: int, scored: Path) -> Iterator[float]:
-    """The mIoU after each round of patches of the same sizes about random labelled points."""
+def random_patches(sizes: list[list[int]], seed: int, scored: Path, is_blind: bool = False) -> Iterator[float]:
+    """The mIoU after each round of patches of the same sizes about random points.
+
+    A fifth of the farm has no true label. Suggested and blind patches may fall there, and spend their points for
+    nothing. The target is set against the stronger rival, whose patches are centred on labelled points.
+    """
     scan, rng = read_scan(FARM / "train.laz"), np.random.default_rng(seed)
     xyz, truth = scan.xyz(), scan.field("label")
-    given = np.zeros_like(truth)
+    given, pool = np.zeros_like(truth), np.arange(len(truth)) if is_blind else np.flatnonzero(truth)
     for round_sizes in sizes:
         for size in round_sizes:
-            distances = np.linalg.norm(xyz - xyz[rng.choice(np.flatnonzero(truth))], axis=1)
+            distances = np.linalg.norm(xyz - xyz[rng.choice(pool)], axis=1)
             nearest = np.argpartition(distances, size)[:size]
             given[nearest] = truth[nearest]
         partly = scan_from_arrays(xyz, scan.colour(), {"label": given})
@@ -79,10 +83,13 @@ def figures(scratch: Path) -> Iterator[Figure]:
     whole = miou(pipeline.train(FARM / "train.laz", label_field="label", taxonomy=CLASSES).model, test)
     scores, sizes, seconds = suggested(scratch, test)
     chance = np.mean([list(random_patches(sizes, seed, test)) for seed in range(RANDOM_DRAWS)], axis=0).tolist()
+    in_one = [[size for round_sizes in sizes for size in round_sizes]]
+    blind = np.mean([next(random_patches(in_one, seed, test, is_blind=True)) for seed in range(RANDOM_DRAWS)])
     shares = (100 * np.cumsum([0, *map(sum, sizes)]) / len(read_scan(FARM / "train.laz"))).tolist()
     curves = {"suggested patches": [start, *scores], f"random patches (mean of {RANDOM_DRAWS})": [start, *chance]}
     plot(curves, shares, whole, scratch / "labelling.png")
     yield Figure("labelled in five rounds, % of points", shares[-1], at_most=100 * BUDGET)
     yield Figure("mIoU after five rounds", scores[-1], whole - 4, detail=f"starter {start:.1f}; all labels {whole:.1f}")
     yield Figure("lead over random patches, mIoU", scores[-1] - chance[-1], 0, detail=f"random {chance[-1]:.1f}")
+    yield Figure("lead over blind random patches, mIoU", scores[-1] - float(blind), detail=f"random {blind:.1f}")
     yield Figure("a further round, s", float(np.median(seconds[1:])), detail=f"the first takes {seconds[0]:.1f} s")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hbim.core.progress import step
 from hbim.geometry.eigen import moments_by
 from hbim.pipeline.patches import CACHE, LEGEND, MANIFEST, Patches
 from hbim.segmentation.deciding import decide
+from hbim.segmentation.forest.columns import gather
 from hbim.segmentation.forest.tuned import Tuned
 from hbim.segmentation.model import Model, load_model
 from hbim.segmentation.segmenter import Beliefs
@@ -23,7 +25,7 @@ from hbim.taxonomy import Taxonomy, load_taxonomy
 from hbim.taxonomy.tables import table_text
 
 _MOST_PATCHES = 200
-_PATCH_GRAINS = 32
+_PATCH_GRAINS = 24
 
 
 def suggest_patches(
@@ -50,7 +52,7 @@ def suggest_patches(
     if not earlier and folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise HbimError(f"{folder} holds other files, which training would take for patches. Choose a new folder.")
     target = load_taxonomy(taxonomy or (earlier or loaded).taxonomy)
-    scan = read_scan(scans, options or (earlier.options if earlier else None))
+    scan = read_scan(scans, options or (earlier.options if earlier else None)).working_part()
     made = Patches(folder, tuple(path.resolve() for path in scan.paths), scan.options, target)
     if earlier:
         kept = {each.id: each.name for each in earlier.taxonomy.classes}.items()
@@ -68,7 +70,10 @@ def suggest_patches(
         cells = segmenter.of_cells(opinion) if isinstance(segmenter, Tuned) else opinion.probabilities
         moments = moments_by(cloud.xyz_m, opinion.cell_of_point, len(cells))
         centres_m = moments[:, 1:4] / moments[:, :1]
-        places_m = unsure_places(centres_m, cells, taken_m, radius_m, patches)
+        # Earlier patches show what has been taught better than the tuned trees' doubts do, unless a class is new.
+        is_taught = earlier and isinstance(segmenter, Tuned) and segmenter.inherited.any(axis=0).all()
+        doubts = opinion.probabilities if is_taught else cells
+        places_m = unsure_places(centres_m, doubts, partial(gather, opinion.columns), taken_m, radius_m, patches)
         if not places_m:
             raise HbimError(f"The patches in {folder} already cover the scan. Train on them, or give a smaller --size.")
         free = (f"patch_{n:03}.laz" for n in count(len(taken_m) + 1) if not any(folder.glob(f"patch_{n:03}.*")))
