@@ -1,7 +1,10 @@
 """A run's labelled points in its site's frame, read a chunk at a time."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import laspy
@@ -21,6 +24,7 @@ _LABELS = [("element_id", "<u4"), ("confidence", "<f4"), ("class_id", "<u2"), ("
 # `row` counts the file's points from 0, and `element_id` the site's elements from 1.
 POINT = np.dtype([("xyz_m", "<f4", (3,)), ("row", "<u4"), *_LABELS, ("colour", "u1", (3,))], align=True)
 _CHUNK = 1_000_000
+_CHUNKS_AHEAD = 3
 _LAZ_CHUNK = 50_000
 _PLAIN_GREY = 215
 
@@ -45,6 +49,23 @@ def point_chunks(path: Path, site: Site, most_points: int | None = None) -> Iter
                 yield convert(reader.read_points(size), start)
     except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
         raise damaged(path, error) from error
+
+
+@contextmanager
+def read_ahead(chunks: Iterator[Array]) -> Iterator[Iterator[Array]]:
+    """Start decoding at once, on a thread that keeps a few chunks ahead of their use."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(next, chunks, None) for _ in range(_CHUNKS_AHEAD))
+
+        def decoded() -> Iterator[Array]:
+            while (chunk := pending.popleft().result()) is not None:
+                pending.append(pool.submit(next, chunks, None))
+                yield chunk
+
+        try:
+            yield decoded()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def has_colour(site: Site) -> bool:

@@ -236,15 +236,18 @@ def _write_tiles(
     geoid: float | PathLike | None,
     at: Sequence[float] | None,
 ) -> None:
-    from hbim.export.scene import scene_of
-    from hbim.export.twin import globe, skins, tiles
+    from hbim.export.points import read_ahead
 
     if at is not None and (crs is not None or geoid is not None):
         raise HbimError("--at places the model by itself, and --crs and --geoid by its coordinates. Choose one way.")
-    scene = scene_of(site)
-    skins.require_elements(scene)
-    place = globe.place_in(site.frame, crs, geoid) if at is None else globe.place_at(at, scene.mesh.vertices_m)
-    tiles.write_tileset(scene, chunks, place, output)
+    with read_ahead(chunks) as points:  # They are decoded while the rest is imported and meshed.
+        from hbim.export.scene import scene_of
+        from hbim.export.twin import globe, skins, tiles
+
+        scene = scene_of(site)
+        skins.require_elements(scene)
+        place = globe.place_in(site.frame, crs, geoid) if at is None else globe.place_at(at, scene.mesh.vertices_m)
+        tiles.write_tileset(scene, points, place, output)
 
 
 def _chunks(site: Site, original: Site, folder: Path) -> Iterator[Array]:

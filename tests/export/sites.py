@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from hbim.clouds import scan_from_arrays, write_scan
 from hbim.core.cloud import Cloud, Frame
 from hbim.core.ids import global_id
 from hbim.core.shapes import Cylinder, Extrusion, Placement
 from hbim.core.site import Building, Dimension, Element, Provenance, Site, Space, Storey, Survey
+from hbim.export.places import to_survey
+from hbim.export.site_file import write_site
 from hbim.geometry.solids import axes_of, mesh_of, triangle_areas_m2
 from hbim.taxonomy import concept_named, hub
 
@@ -104,3 +107,15 @@ def scanned(site, per_m2=400, noise_m=0.0):
         [(200, 40, 40) if e.name.startswith("Door") else (190, 180, 160) for e in site.elements], np.uint8
     )
     return Cloud(xyz.astype(np.float32), site.frame, colour[owner]), owner.astype(np.int32)
+
+
+def written_run(folder, site, cloud, owner):
+    """A run's folder with the site and its labelled points. An owner of -1 is an unmodelled point of the last class."""
+    folder.mkdir(exist_ok=True)
+    write_site(site, folder / "site.json")
+    classes = np.array([element.class_id for element in site.elements], np.uint16)[owner]
+    fields = {"class_id": classes, "element_id": (owner + 1).astype(np.uint32)}
+    fields["confidence"] = np.full(len(owner), 0.8, np.float32)
+    xyz = to_survey(site.frame, cloud.xyz_m.astype(float))
+    write_scan(scan_from_arrays(xyz, cloud.colour, fields, site.frame.crs_wkt), folder / "labelled.laz")
+    return folder

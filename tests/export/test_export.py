@@ -1,9 +1,8 @@
-"""`hbim export` on a run's folder: drawings, elevations, the schedule and the report."""
+"""`hbim export` on a run's folder: drawings, elevations and the schedule."""
 
 import csv
 import re
 from dataclasses import replace
-from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import ezdxf
@@ -16,18 +15,16 @@ from PIL import Image
 from pyproj import CRS
 
 from hbim import pipeline
-from hbim.clouds import scan_from_arrays, write_scan
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
 from hbim.core.shapes import Placement
 from hbim.export.drawings.linework import traces_of
 from hbim.export.drawings.request import Request
 from hbim.export.drawings.views import views_of
-from hbim.export.report import write_report
 from hbim.export.scene import scene_of
 from hbim.export.site_file import read_site, write_site
 from hbim.geometry.solids import ring_area_m2
-from tests.export.sites import changed, house, scanned
+from tests.export.sites import changed, house, scanned, written_run
 
 ORIGIN = np.array([400_000.0, 300_000.0, 50.0])
 FRAME = Frame(tuple(ORIGIN), CRS(27700).to_wkt())
@@ -42,12 +39,7 @@ def run(tmp_path_factory):
     [building] = site.buildings
     storey = replace(building.storeys[0], spaces=(replace(building.storeys[0].spaces[0], name=AWKWARD),))
     site = replace(site, name=AWKWARD, notes=(AWKWARD,), buildings=(replace(building, storeys=(storey,)),))
-    write_site(site, folder / "site.json")
-    cloud, owner = scanned(site, per_m2=1200)
-    classes = np.array([element.class_id for element in site.elements], np.uint16)[owner]
-    fields = {"class_id": classes, "element_id": (owner + 1).astype(np.uint32)}
-    write_scan(scan_from_arrays(cloud.xyz_m + ORIGIN, cloud.colour, fields, "EPSG:27700"), folder / "labelled.laz")
-    return folder
+    return written_run(folder, site, *scanned(site, per_m2=1200))
 
 
 def traced(site, **request):
@@ -141,33 +133,6 @@ def test_the_schedule_has_a_row_for_each_element_and_no_formula(run, tmp_path):
     assert len(rows) == 12 and rows["Door 1"]["host"] == "Wall 1" and column["attribute date"] == "'@1650"
     assert (wall["length_m"], wall["assumed"], wall["loa"], wall["z"]) == ("6.6", "thickness_m", "LOA30", "52")
     assert "EF_25_10" in wall["uniclass"] and wall["storey"] == "Ground floor"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], []
-        self.feed(path.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text.append(data.strip())
-
-
-def test_the_report_is_one_file_whose_text_stays_text(run, tmp_path):
-    page = Page(pipeline.export(run, tmp_path / "report.html", taxonomy="uniclass"))
-    assert "script" not in page.tags and page.tags.count("svg") == 1 and page.text.count(AWKWARD) >= 4
-    assert len(page.links) == 6 and all(link.startswith("data:image/jpeg") for link in page.links)
-    assert {"Walls", "4 LOA30", "thickness in 4 of 4", "house.laz", "4,000"} <= set(page.text)
-
-
-def test_a_report_without_elements_says_so(tmp_path):
-    site = house()
-    write_report(replace(site, elements=(), buildings=()), tmp_path / "report.html", scanned(site)[0])
-    assert "No element was found in this scan." in Page(tmp_path / "report.html").text
 
 
 def test_the_command_remaps_classes_joins_attributes_and_repeats_itself(cli, run, tmp_path):

@@ -17,7 +17,7 @@ from hbim.geometry.atlas import bake, split_vertices
 from hbim.geometry.groups import rows_by
 from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
-from hbim.taxonomy import Taxonomy
+from hbim.taxonomy import Taxonomy, concept
 
 BAKED_POINTS = 6_000_000
 _SKIN_WEIGHT = 1_000_000  # In points; a triangle counts as several.
@@ -59,7 +59,10 @@ def skins_of(scene: Scene, chunks: list[Array]) -> list[Skin]:
     solid = np.flatnonzero([len(mesh.faces) for mesh in scene.meshes])
     weights = _TRIANGLE_WEIGHT * np.array([len(mesh.faces) for mesh in scene.meshes])
     if samples is not None:
-        own = rows_by(samples["element_id"].astype(np.intp) - 1, len(site.elements))[: len(site.elements)]
+        own = rows_by(samples["element_id"].astype(np.intp) - 1, len(site.elements))
+        # A crown's points fill it, so they are the slowest to place on its surface and add the least.
+        is_plant = [concept(element.concept_id).shape == "plant" for element in site.elements]
+        own = [rows[:: 1 + 2 * thin] for rows, thin in zip(own, is_plant)]
         weights += [len(rows) for rows in own]
     plain = plain_colours(site)
 

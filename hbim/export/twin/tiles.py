@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -78,7 +79,8 @@ def _near_model(chunks: Iterable[Array], scene: Scene) -> Iterator[Array]:
 def _points_tile(site: Site, chunks: Iterable[Array], sorting: Path, folder: Path) -> Json:
     tree, taxonomy = build_octree(chunks, sorting), Taxonomy.from_data(site.taxonomy)
     numbers = {node: number for number, node in enumerate(tree.root.walk())}
-    owners: list[Record] = [{}, *({"global_id": each.global_id, "name": each.name} for each in site.elements)]
+    owners: list[Record] = [{"global_id": each.global_id, "name": each.name} for each in site.elements]
+    class_name = cache(taxonomy.name_of)
 
     def write(node: Node) -> None:
         points, gltf = tree.read(node), Gltf()
@@ -87,9 +89,9 @@ def _points_tile(site: Site, chunks: Iterable[Array], sorting: Path, folder: Pat
         keys = points["element_id"].astype(np.int64) << 24 | points["class_id"].astype(np.int64) << 8 | steps
         keys, feature = np.unique(keys, return_inverse=True)
         records = [
-            {"layer": "points", "class_id": class_id, "class": taxonomy.name_of(class_id)}
+            {"layer": "points", "class_id": class_id, "class": class_name(class_id)}
             | {"confidence": step / _CONFIDENCE_STEPS}
-            | owners[element]
+            | (owners[element - 1] if element else {})
             for element, class_id, step in np.column_stack([keys >> 24, keys >> 8 & 0xFFFF, keys & 0xFF]).tolist()
         ]
         columns = {"POSITION": points["xyz_m"], "COLOR_0": _LINEAR_16.take(points["colour"])}
@@ -159,7 +161,7 @@ def _write_json(site: Site, place: Place, tiles: list[Json], prefix: str, path: 
         return tile | content | ({"children": [*map(moved, tile["children"])]} if "children" in tile else {})
 
     about = site_record(site) | {"position": place.position, "heights": place.heights}
-    root = moved(_group(tiles)) | {"transform": place.matrix.T.ravel().tolist(), "refine": "ADD"}
+    root: Json = moved(_group(tiles)) | {"transform": place.matrix.T.ravel().tolist(), "refine": "ADD"}
     tileset = {
         "asset": {"version": "1.1", "extras": {"generator": f"hbim {__version__}"}},
         "schema": RecordClass.holding("site", [about]).schema(),
