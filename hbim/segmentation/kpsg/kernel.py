@@ -9,6 +9,8 @@ KERNEL_POINTS = 15
 EXTENT = 1.0  # A kernel point's influence falls linearly to nothing at this distance.
 SHELL = 1.5
 RADIUS = 2.5
+MOST_NEIGHBOURS = 32
+_SLOTS = KERNEL_POINTS * MOST_NEIGHBOURS
 
 
 def kernel_points() -> Floats:
@@ -29,35 +31,54 @@ def kernel_points() -> Floats:
     return (points * SHELL / np.linalg.norm(points[1:], axis=1).mean()).round(4).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
 def influences(queries: Floats, points: Floats, starts: Ints, near: Ints, kernel: Floats) -> tuple[Ints, Ints, Floats]:
     """The starts, columns and weights of a sparse matrix with a row for each query and kernel point.
 
     A neighbour is in reach of only one or two of the 15 kernel points, so a dense table would be nearly all zeros.
     """
-    most = 0
+    if np.diff(starts).max(initial=0) > MOST_NEIGHBOURS or kernel.shape != (KERNEL_POINTS, 3):
+        raise ValueError(f"Need at most {MOST_NEIGHBOURS} neighbours each and {KERNEL_POINTS} kernel points.")
+    row_starts, room = np.zeros(len(queries) * KERNEL_POINTS + 1, np.int32), 2 * len(near) + _SLOTS + 1
+    while True:
+        columns, weights = np.empty(room, np.int32), np.empty(room, np.float32)
+        if _fill(queries, points, starts, near, kernel, row_starts, columns, weights):
+            return row_starts, columns[: row_starts[-1]], weights[: row_starts[-1]]
+        room *= 2
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+def _fill(
+    queries: Floats,
+    points: Floats,
+    starts: Ints,
+    near: Ints,
+    kernel: Floats,
+    row_starts: Ints,
+    columns: Ints,
+    weights: Floats,
+) -> bool:
+    """False if the room ran out. Loops of fixed length and unsigned indices are what make this quick."""
+    squares, offsets = np.empty(_SLOTS, np.float32), np.zeros((3, MOST_NEIGHBOURS), np.float32)
+    own, count = np.empty(MOST_NEIGHBOURS, np.int32), np.uint64(0)
     for q in range(len(queries)):
-        most = max(most, starts[q + 1] - starts[q])
-    row_starts, room = np.zeros(len(queries) * KERNEL_POINTS + 1, np.int32), 2 * len(near) + most * KERNEL_POINTS
-    columns, weights = np.empty(room, np.int32), np.empty(room, np.float32)
-    squares, count, limit = np.empty((most, 16), np.float32), np.uint32(0), np.float32(EXTENT**2)
-    lanes = np.zeros((3, 16), np.float32)
-    for k in range(KERNEL_POINTS):
-        lanes[0, k], lanes[1, k], lanes[2, k] = kernel[k, 0], kernel[k, 1], kernel[k, 2]
-    for q in range(len(queries)):
-        own = near[starts[q] : starts[q + 1]]
-        if count + most * KERNEL_POINTS >= len(columns):
-            columns, weights = np.concatenate((columns, columns)), np.concatenate((weights, weights))
-        for j in range(len(own)):
-            p = own[j]
-            x, y, z = points[p, 0] - queries[q, 0], points[p, 1] - queries[q, 1], points[p, 2] - queries[q, 2]
-            for k in range(16):
-                squares[j, k] = (x - lanes[0, k]) ** 2 + (y - lanes[1, k]) ** 2 + (z - lanes[2, k]) ** 2
+        if np.int64(count) + _SLOTS >= len(columns):
+            return False
+        first, found = np.uint64(starts[q]), np.uint64(starts[q + 1] - starts[q])
+        for j in range(found):
+            own[j] = p = np.uint32(near[first + j])
+            for axis in range(3):
+                offsets[axis, j] = points[p, axis] - queries[q, axis]
         for k in range(KERNEL_POINTS):
-            for j in range(len(own)):  # Writing all and keeping some has no branch to mispredict.
-                columns[count], weights[count] = own[j], squares[j, k]
-                count += np.uint32(squares[j, k] < limit)
+            x, y, z = kernel[k, 0], kernel[k, 1], kernel[k, 2]
+            for n in range(MOST_NEIGHBOURS):
+                square = (offsets[0, n] - x) ** 2 + (offsets[1, n] - y) ** 2 + (offsets[2, n] - z) ** 2
+                squares[k * MOST_NEIGHBOURS + n] = square
+        for k in range(KERNEL_POINTS):
+            for j in range(found):  # Writing all and keeping some has no branch to mispredict.
+                square = squares[np.uint64(k * MOST_NEIGHBOURS) + j]
+                columns[count], weights[count] = own[j], square
+                count += np.uint64(square < np.float32(EXTENT**2))
             row_starts[q * KERNEL_POINTS + k + 1] = count
     for entry in range(count):
         weights[entry] = np.float32(1) - np.sqrt(weights[entry]) * np.float32(1 / EXTENT)
-    return row_starts, columns[:count], weights[:count]
+    return True
