@@ -130,7 +130,7 @@ class Ledger:
                     )
                     labels.confidence[block][rows], is_corrected[rows] = 1, True
                     unmatched.discard(name)
-            count += np.count_nonzero(is_corrected)
+            count += int(is_corrected.sum())
         if unmatched:
             logging.getLogger(__name__).warning(
                 "%d of the %d corrections in %s match no point of this scan. They are kept, and apply again to the "

@@ -41,7 +41,8 @@ class Recipe:
             on_one_drive = whole.anchor == folder.resolve().anchor
             return [Path(os.path.relpath(whole, folder.resolve())).as_posix()] * on_one_drive + [str(whole)]
 
-        data = asdict(self) | {"scans": [both(path) for path in self.scans], "model": self.model and both(self.model)}
+        data = asdict(self)
+        data["scans"], data["model"] = [both(path) for path in self.scans], self.model and both(self.model)
         for name in _SETTLEMENT_FILES:
             data["settlement"][name] = data["settlement"][name] and both(Path(data["settlement"][name]))
         (scratch / FILE_NAME).write_text(json.dumps(_FORMAT | data, indent=1), encoding="utf-8")

@@ -41,11 +41,14 @@ def element_cards(scenery: Scenery, number: int, taxonomy: Taxonomy, shown_class
             ("IFC", ".".join(filter(None, (meant.ifc_entity, meant.predefined_type)))),
             *(("Uniclass", f"{code} {title}") for code, title in references),
         ],
-        "Identity": [("GlobalId", element.global_id), ("Storey", storey and storey.name), ("Set in", host)],
+        "Identity": [("GlobalId", element.global_id), ("Storey", storey.name if storey else None), ("Set in", host)],
     }
     cards = [_card(element.name, [number], groups)]
     if building and building.global_id in facts:
-        about = {"Building": _fact_rows(facts[building.global_id]), "Identity": [("GlobalId", building.global_id)]}
+        about: dict[str, list[Row]] = {
+            "Building": _fact_rows(facts[building.global_id]),
+            "Identity": [("GlobalId", building.global_id)],
+        }
         cards.append(_card(f"Building {building.name}", scenery.meant_by([building.global_id]), about))
     return cards
 
@@ -92,7 +95,10 @@ def _row(key: str, value: Value, remark: str) -> Row:
     if key.startswith("user:"):
         return key.removeprefix("user:"), str(value)
     stem, _, unit = key.rpartition("_")
-    text = ("no", "yes")[value] if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)
+    value = round(value, 1) if unit == "deg" and isinstance(value, float) else value
+    text = (
+        ("no", "yes")[value] if isinstance(value, bool) else f"{value:.10g}" if isinstance(value, float) else str(value)
+    )
     if unit in _UNITS:
         key, text = stem, text + _UNITS[unit]
     return key.replace("_", " ").capitalize(), text + remark

@@ -137,7 +137,10 @@ class Edition:
         return {"changed": changed}
 
     def select_element(self, element: int, mode: str) -> Data:
-        margin_m = 1 + 10 * (self._scenery.site.elements[element - 1].survey.p95_m or 0)
+        chosen = self._scenery.site.elements[element - 1]
+        if not chosen.survey.points:
+            raise HbimError(f"{chosen.name} was inferred, and has no points to correct. Draw around those near it.")
+        margin_m = 1 + 10 * (chosen.survey.p95_m or 0)
         box_m = self._scenery.boxes_m[element - 1] + [[-margin_m], [margin_m]]
         changed = self.points.select(lambda node: meets(node, box_m), lambda each: each["element_id"] == element, mode)
         others = set() if mode == "replace" else self._whole_elements

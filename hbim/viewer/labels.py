@@ -26,8 +26,8 @@ class ShownPoints:
     """Whatever changes them returns the ids of the nodes that the page must fetch again."""
 
     def __init__(self, subject: Subject) -> None:
-        self.index, self.kinds = Index(subject), Kinds(subject.taxonomy)
         self.ledger = Ledger(subject.folder) if subject.folder else None
+        self.index, self.kinds = Index(subject), Kinds(subject.taxonomy)
         self.selected: dict[Node, Ints] = {}
         self._subject = subject
         self._relabelled: dict[Node, Counter[int]] = {}  # How corrections change each node's counts.

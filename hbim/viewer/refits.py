@@ -8,12 +8,16 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from hbim.core.resources import Resources
+
 
 class Refit:
-    def __init__(self, folder: Path, retrain: bool) -> None:
+    def __init__(self, folder: Path, retrain: bool, limits: Resources) -> None:
+        options = [f"--memory={limits.memory_bytes}B", *["--retrain"] * retrain]
+        options += [f"--scratch={limits.scratch}"] if limits.scratch else []
         self._lines: list[str] = []
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-X", "utf8", "-m", "hbim", "refit", str(folder), *["--retrain"] * retrain],
+            [sys.executable, "-P", "-X", "utf8", "-m", "hbim", "refit", str(folder), *options],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             encoding="utf-8",

@@ -92,11 +92,12 @@ class Scenery:
         for spot in spots:
             members[spot.global_id] = [number for place in spot.places for number in members[place]]
         storeys = [storey for _, storey in self.storeys.values()]
-        places = [site.elements, [space for each in storeys for space in each.spaces], spots, storeys, site.buildings]
+        spaces = [space for each in storeys for space in each.spaces]
+        places: list[Iterable[Any]] = [site.elements, spaces, spots, storeys, site.buildings]
         meanings = {name: (99, members[name]) for name in {class_name(self._taxonomy, each) for each in site.elements}}
         for rank, things in reversed(list(enumerate(places))):
-            named = defaultdict(list)
-            for thing in things:  # type: ignore[attr-defined]
+            named: dict[str, list[int]] = defaultdict(list)
+            for thing in things:
                 meanings[thing.global_id] = rank, members[thing.global_id]
                 named[thing.name] += members[thing.global_id]
             meanings |= {name: (len(places) + rank, numbers) for name, numbers in named.items()}

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from hbim.core.errors import HbimError
+from hbim.core.resources import current
 from hbim.taxonomy import Taxonomy
 from hbim.viewer.edition import Data, Edition
 from hbim.viewer.refits import Refit
@@ -17,7 +18,7 @@ class Session:
     def __init__(self, subject: Subject, shown: Taxonomy | None) -> None:
         self._edition, self._shown = Edition(subject, shown), shown
         self._refit: Refit | None = None
-        self._changing = threading.Lock()
+        self._changing, self._limits = threading.Lock(), current()
         self._stamp = self._seen = subject.stamp
 
     def routes(self) -> Routes:
@@ -43,7 +44,7 @@ class Session:
                 raise HbimError("Only a run can be refitted. Make one with `hbim run`, and view its folder.")
             if self._refit and self._refit.is_running:
                 raise HbimError("A refit is under way. Wait for it to end.")
-            self._refit = Refit(folder, bool(retrain))
+            self._refit = Refit(folder, bool(retrain), self._limits)
             return {"status": self._status()}
 
     def close(self) -> None:
@@ -65,9 +66,9 @@ class Session:
         def answer(edition: str, **arguments: Any) -> Any:
             # The legend counts the corrections' points, so it too must not run beside an edit.
             with self._changing if is_edit or name == "legend" else nullcontext():
-                current = self._current(edition)
-                result = getattr(current, name)(**arguments)
-                current.revision += is_edit
+                asked = self._current(edition)
+                result = getattr(asked, name)(**arguments)
+                asked.revision += is_edit
                 return result | {"status": self._status()} if is_edit else result
 
         return answer

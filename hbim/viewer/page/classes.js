@@ -7,7 +7,8 @@ let switches = [];
 
 export async function loadLegend() {
   if (!site.taxonomies.length) return;
-  const { taxonomy } = view, legend = await ask("legend", { taxonomy });
+  const { taxonomy } = view,
+    legend = await ask("legend", { taxonomy });
   if (taxonomy !== view.taxonomy) return;
   site.legend = legend;
   announce("legend");
@@ -18,7 +19,9 @@ const familyOf = (each) => [each.id, ...childrenOf(each.id).flatMap(familyOf)];
 
 function buildTree() {
   const { classes, kinds, elements } = site.legend;
-  const present = new Set(kinds.filter((kind, n) => kind?.points > 0 || (kind && elements.includes(n))).map((kind) => kind.class));
+  const present = new Set(
+    kinds.filter((kind, n) => kind?.points > 0 || (kind && elements.includes(n))).map((kind) => kind.class),
+  );
   const branch = (each) => {
     const family = familyOf(each).filter((id) => present.has(id));
     if (!family.length) return [];
@@ -27,9 +30,20 @@ function buildTree() {
     input.onchange = () => set({ hidden: [...others(view.hidden), ...(input.checked ? [] : family)] });
     input.style.accentColor = `rgb(${each.colour})`;
     switches.push({ input, family });
-    const only = make("button", { className: "link", onclick: () => set({ hidden: others(classes.map(({ id }) => id)) }) }, "only");
+    const only = make(
+      "button",
+      { className: "link", onclick: () => set({ hidden: others(classes.map(({ id }) => id)) }) },
+      "only",
+    );
     const points = kinds.reduce((sum, kind) => sum + (family.includes(kind?.class) ? kind.points : 0), 0);
-    const label = make("label", { title: each.note ?? "" }, input, make("span", {}, each.name), only, make("small", {}, briefly(points)));
+    const label = make(
+      "label",
+      { title: each.note ?? "" },
+      input,
+      make("span", {}, each.name),
+      only,
+      make("small", {}, briefly(points)),
+    );
     return make("li", {}, label, make("ul", {}, ...childrenOf(each.id).flatMap(branch)));
   };
   switches = [];

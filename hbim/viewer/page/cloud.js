@@ -9,7 +9,11 @@ const FINEST_GAP = 1.5; // Pixels between points, below which more of them add n
 const FETCHES_AT_ONCE = 4;
 
 const nodes = new Map();
-let roots = [], preview = [], spacing = 0, fetches = 0, clock = 0;
+let roots = [],
+  preview = [],
+  spacing = 0,
+  fetches = 0,
+  clock = 0;
 
 export const spacingOfScan = () => spacing;
 
@@ -34,13 +38,19 @@ const isFresh = (node) => node.fetched?.edits === node.edits && (node.fetched.de
 /** The nodes in view, most needed first, each with the gap in pixels that would show without it. */
 function needed(planes) {
   const [bounds, focal] = [[...camera.frustum, ...planes], camera.focal];
-  const chosen = [], waiting = roots.map((node) => ({ node, gap: Infinity }));
+  const chosen = [],
+    waiting = roots.map((node) => ({ node, gap: Infinity }));
   for (let room = view.budget; waiting.length;) {
-    const [next] = waiting.splice(waiting.reduce((best, { gap }, n) => (gap > waiting[best].gap ? n : best), 0), 1);
+    const [next] = waiting.splice(
+      waiting.reduce((best, { gap }, n) => (gap > waiting[best].gap ? n : best), 0),
+      1,
+    );
     if ((room -= next.node.count) < 0) return { chosen, gap: next.gap };
     chosen.push(next);
     for (const node of next.node.children.map((id) => nodes.get(id))) {
-      const distance = Math.hypot(...camera.eye.map((at, axis) => at - clamp(at, node.box[0][axis], node.box[1][axis])));
+      const distance = Math.hypot(
+        ...camera.eye.map((at, axis) => at - clamp(at, node.box[0][axis], node.box[1][axis])),
+      );
       const gap = (next.node.spacing * focal) / Math.max(distance, 0.5);
       if (gap > FINEST_GAP && !isOutside(node.box, bounds)) waiting.push({ node, gap });
     }
@@ -76,7 +86,10 @@ function forgetUnused() {
 export function gather(planes, most) {
   let { chosen, gap } = view.show === "model" ? { chosen: [], gap: 0 } : needed(planes);
   const lacking = chosen.map(({ node }) => node).filter((node) => !isFresh(node));
-  lacking.filter((node) => !node.isComing).slice(0, FETCHES_AT_ONCE - fetches).forEach(fetchNode);
+  lacking
+    .filter((node) => !node.isComing)
+    .slice(0, FETCHES_AT_ONCE - fetches)
+    .forEach(fetchNode);
   clock++;
   for (const { node } of chosen) node.neededAt = clock;
   if (roots !== preview && !lacking.length) preview = [];
@@ -90,6 +103,6 @@ export function gather(planes, most) {
       count += entry.node.count;
     } else gap = Math.max(gap, entry.gap);
   }
-  const isLoading = lacking.length > 0 || !(site.status.sorted && roots !== preview || site.status.failure);
-  return { pieces, count, spacing, gap: Math.min(gap, 6), isLoading, isWhole: pieces.length === chosen.length };
+  const isLoading = lacking.length > 0 || !((site.status.sorted && roots !== preview) || site.status.failure);
+  return { pieces, count, spacing, gap: Math.min(gap, 6), isLoading, isComing: fetches > 0, isCutShort: count >= most };
 }

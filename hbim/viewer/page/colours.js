@@ -9,7 +9,8 @@ import { announce, bind, marks, on, site, view } from "./state.js";
 const PLAIN = [205, 203, 198];
 
 function ramp(share) {
-  const at = clamp(share, 0, 0.9999) * (RAMP.length - 1), low = Math.floor(at);
+  const at = clamp(share, 0, 0.9999) * (RAMP.length - 1),
+    low = Math.floor(at);
   return along(RAMP[low], minus(RAMP[low + 1], RAMP[low]), at - low);
 }
 
@@ -23,7 +24,10 @@ function colourOf(element, kind) {
 function fillTables() {
   const { classes, kinds, elements } = site.legend;
   const colours = new Map(classes.map((each) => [each.id, each.colour]));
-  const kindRows = kinds.map((kind) => [...(colours.get(kind?.class) ?? PLAIN), view.hidden.includes(kind?.class) ? 0 : 255]);
+  const kindRows = kinds.map((kind) => [
+    ...(colours.get(kind?.class) ?? PLAIN),
+    view.hidden.includes(kind?.class) ? 0 : 255,
+  ]);
   const elementRows = site.elements.map((element, number) => {
     const kind = kindRows[elements[number]];
     return element && kind ? [...colourOf(element, kind), kind[3] && SHOWN] : [0, 0, 0, 0];
@@ -37,7 +41,10 @@ function fillTables() {
 
 function showKey() {
   const millimetres = (factor) => `${+(1000 * factor * site.tolerance).toFixed(1)} mm`;
-  const steps = { confidence: ["100%", "70%", "40% or less"], deviation: ["0", millimetres(1), `${millimetres(2)} or more`] }[view.colour];
+  const steps = {
+    confidence: ["100%", "70%", "40% or less"],
+    deviation: ["0", millimetres(1), `${millimetres(2)} or more`],
+  }[view.colour];
   $("#ramp").hidden = !steps;
   $("#ramp p").replaceChildren(...(steps ?? []).map((step) => make("span", {}, step)));
 }

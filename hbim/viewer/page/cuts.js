@@ -4,21 +4,31 @@ import { camera, cornersOf, dot } from "./camera.js";
 import { $, make } from "./dom.js";
 import { announce, bind, on, set, site, view } from "./state.js";
 
-function sectionNormal() {
-  const turn = (site.bearing * Math.PI) / 180;
-  return { level: [0, 0, 1], along: [Math.cos(turn), -Math.sin(turn), 0], across: [Math.sin(turn), Math.cos(turn), 0] }[view.section];
+const normals = { level: [0, 0, 1] };
+const sectionNormal = () => normals[view.section];
+
+/** The least and the greatest distance of the site along a direction. */
+function extent(direction) {
+  const reaches = (site.landmarks ?? cornersOf(site.box)).map((point) => dot(point, direction));
+  return [Math.min(...reaches), Math.max(...reaches)];
 }
 
 export function planes() {
   const storey = site.storeys[view.storey]?.planes ?? [];
   const normal = sectionNormal();
   if (!normal) return storey;
-  const reaches = cornersOf(site.box).map((corner) => dot(corner, normal));
-  const at = Math.min(...reaches) * (1 - view.cut) + Math.max(...reaches) * view.cut;
+  const [low, high] = extent(normal);
+  const at = low + (high - low) * view.cut;
   return [...storey, [...normal, -at].map((value) => (view.isFlipped ? -value : value))];
 }
 
 export function startCuts() {
+  const [s, c] = [Math.sin, Math.cos].map((part) => part((site.bearing * Math.PI) / 180));
+  const width = (direction) => extent(direction).reduce((low, high) => high - low);
+  [normals.along, normals.across] = [
+    [c, -s, 0],
+    [s, c, 0],
+  ].sort((a, b) => width(a) - width(b));
   const buildings = [...new Set(site.storeys.map((storey) => storey.building))];
   const groups = new Map(buildings.map((label) => [label, make("optgroup", { label })]));
   site.storeys.forEach((storey, value) => groups.get(storey.building).append(make("option", { value }, storey.name)));

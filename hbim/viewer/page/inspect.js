@@ -7,7 +7,8 @@ import { ask, marks, on, set, site, view } from "./state.js";
 
 let latest = null;
 
-const table = (rows) => make("dl", {}, ...rows.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));
+const table = (rows) =>
+  make("dl", {}, ...rows.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));
 
 function show(articles, picked) {
   $("#cards").hidden = !articles.length;
@@ -26,8 +27,17 @@ export async function inspect(hit) {
   const { position, element, kind } = (latest = hit);
   const cards = await ask("cards", { position, element, kind, taxonomy: view.taxonomy });
   if (latest !== hit) return;
-  show(cards.map(({ title, groups }) =>
-    make("article", {}, make("h2", {}, title), ...groups.flatMap(([heading, rows]) => [make("h3", {}, heading), table(rows)]))), cards[0].elements);
+  show(
+    cards.map(({ title, groups }) =>
+      make(
+        "article",
+        {},
+        make("h2", {}, title),
+        ...groups.flatMap(([heading, rows]) => [make("h3", {}, heading), table(rows)]),
+      ),
+    ),
+    cards[0].elements,
+  );
 }
 
 function tellOf(spot) {
@@ -57,7 +67,11 @@ export function startInspecting() {
       camera.frame([-12, 12].map((reach) => spot.position.map((value) => value + reach)));
     };
     $("#spots ul").append(make("li", {}, make("button", { className: "link", onclick: visit }, spot.name)));
-    const marker = make("button", { className: "pin", hidden: true, onclick: () => tellOf(spot) }, make("span", {}, spot.name));
+    const marker = make(
+      "button",
+      { className: "pin", hidden: true, onclick: () => tellOf(spot) },
+      make("span", {}, spot.name),
+    );
     $("#pins").append(marker);
     on("frame", () => pin(marker, spot.position));
   }

@@ -21,7 +21,12 @@ addEventListener("unhandledrejection", (event) => say(event.reason.message, true
 /** A new run is shown by loading the page again, from the same place and with the same choices. */
 function reload(news = "") {
   const { eye, yaw, pitch, range } = camera;
-  const kept = { key: [site.name, site.count, site.taxonomies].join(), view: { ...view, storey: "" }, camera: { eye, yaw, pitch, range }, news };
+  const kept = {
+    key: [site.name, site.count, site.taxonomies].join(),
+    view: { ...view, storey: "" },
+    camera: { eye, yaw, pitch, range },
+    news,
+  };
   sessionStorage.setItem("kept", JSON.stringify(kept));
   location.reload();
 }
@@ -41,13 +46,19 @@ function restore() {
 
 async function catchUp(status) {
   const earlier = site.status;
-  if (status.edition !== site.edition) return reload(`This is the new run.\n${status.refit?.text ?? ""}`.trim());
+  if (status.edition !== site.edition)
+    return reload(`This is the new run.\n${status.refit?.failed === false ? status.refit.text : ""}`.trim());
   if (status.revision < earlier.revision) return; // An edit overtook this answer.
   site.status = status;
   announce("status");
   const sorting = `Sorting the points for detail: ${Math.floor((100 * status.read) / site.count)}% read`;
-  $("#activity").textContent = status.refit?.running ? status.refit.text : status.sorted || status.failure ? "" : sorting;
-  if (status.refit?.failed && JSON.stringify(status.refit) !== JSON.stringify(earlier.refit)) say(status.refit.text, true);
+  $("#activity").textContent = status.refit?.running
+    ? status.refit.text
+    : status.sorted || status.failure
+      ? ""
+      : sorting;
+  if (status.refit?.failed && JSON.stringify(status.refit) !== JSON.stringify(earlier.refit))
+    say(status.refit.text, true);
   if (status.failure && !earlier.failure) say(status.failure, true);
   const hasGrown = status.read !== earlier.read || status.sorted !== earlier.sorted;
   const isEdited = status.revision > earlier.revision; // In another tab.
@@ -79,10 +90,20 @@ async function start() {
   document.title = `${site.name} · hbim`;
   document.body.classList.toggle("scan", !site.isRun);
   $("#name").textContent = site.name;
-  $("#summary").textContent = `${briefly(site.count)} points${site.isRun ? ` · ${counted(site.elements.length - 1, "element")}` : ""}`;
+  $("#summary").textContent =
+    `${briefly(site.count)} points${site.isRun ? ` · ${counted(site.elements.length - 1, "element")}` : ""}`;
   restore();
   on("reload", reload);
-  for (const part of [startColours, startClasses, startCuts, startInspecting, startQueries, startCorrecting, startPointer]) part();
+  for (const part of [
+    startColours,
+    startClasses,
+    startCuts,
+    startInspecting,
+    startQueries,
+    startCorrecting,
+    startPointer,
+  ])
+    part();
   const [triangles] = await Promise.all([site.isRun && ask("triangles"), catchUp(status)]);
   if (triangles) renderer.uploadModel(triangles);
   startDrawing();

@@ -13,7 +13,9 @@ function sketch() {
   document.querySelectorAll("#sketch circle").forEach((circle, n) => {
     const [x, y] = places[n] ?? [-99, -99];
     [circle.cx.baseVal.value, circle.cy.baseVal.value] = [x, y];
-    [$("#ruler")[`x${n + 1}`].baseVal.value, $("#ruler")[`y${n + 1}`].baseVal.value] = places.every(Boolean) ? [x, y] : [0, 0];
+    [$("#ruler")[`x${n + 1}`].baseVal.value, $("#ruler")[`y${n + 1}`].baseVal.value] = places.every(Boolean)
+      ? [x, y]
+      : [0, 0];
   });
   pin($("#length"), ends[1] && middleOf(ends));
 }
@@ -22,7 +24,9 @@ function measure(points) {
   ends = points;
   if (ends[1]) {
     const [dx, dy, dz] = minus(...ends);
-    const [whole, plan, height] = [Math.hypot(dx, dy, dz), Math.hypot(dx, dy), Math.abs(dz)].map((length) => length.toFixed(3));
+    const [whole, plan, height] = [Math.hypot(dx, dy, dz), Math.hypot(dx, dy), Math.abs(dz)].map((length) =>
+      length.toFixed(3),
+    );
     $("#length").textContent = `${whole} m\nplan ${plan} · height ${height}`;
   }
   sketch();

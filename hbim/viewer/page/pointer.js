@@ -5,12 +5,13 @@ import { $ } from "./dom.js";
 import { pick } from "./renderer.js";
 import { bind, on, set, site, view } from "./state.js";
 
-const TURN_PER_PIXEL = 0.006, CLICK_PIXELS = 4;
+const TURN_PER_PIXEL = 0.006,
+  CLICK_PIXELS = 4;
 export const TURNING = "Drag to turn · right-drag to pan · scroll to zoom";
 
 const canvas = $("canvas");
 
-/** By name: `hint()`, `click(hit, event)`, `leave()`, and maybe `enter()` and `drag(start, event)` giving `{move, end}`. */
+/** Each has `hint()`, `click(hit, event)` and `leave()`; maybe `enter()`, and `drag(start, event)` -> {move, end}. */
 export const tools = {};
 
 export const showHint = () => ($("#hint").textContent = tools[view.tool].hint());
@@ -18,7 +19,10 @@ export const isTyping = (event) => event.target.matches("textarea, select");
 
 export function goHome(turn) {
   if (view.tool === "walk") set({ tool: "inspect" });
-  camera.frame(site.landmarks ?? cornersOf(site.box), turn ?? { yaw: (site.bearing * Math.PI) / 180 + 0.65, pitch: -0.5 });
+  camera.frame(
+    site.landmarks ?? cornersOf(site.box),
+    turn ?? { yaw: (site.bearing * Math.PI) / 180 + 0.65, pitch: -0.5 },
+  );
 }
 
 export function goTo(elements) {
@@ -39,7 +43,8 @@ function anchorAt(place) {
 }
 
 function cameraDrag(start, isPan) {
-  const { yaw, pitch } = camera, anchor = camera.isWalking ? null : anchorAt(start);
+  const { yaw, pitch } = camera,
+    anchor = camera.isWalking ? null : anchorAt(start);
   return {
     move(place) {
       const [dx, dy] = minus(place, start);
@@ -51,7 +56,8 @@ function cameraDrag(start, isPan) {
 }
 
 function press(down) {
-  const start = placeOf(down), tool = tools[view.tool];
+  const start = placeOf(down),
+    tool = tools[view.tool];
   let drag;
   document.activeElement.blur();
   canvas.setPointerCapture(down.pointerId);
@@ -73,7 +79,8 @@ let zoomed = { at: -Infinity };
 
 function zoom(event) {
   event.preventDefault();
-  const place = placeOf(event), steps = clamp(event.deltaY * (event.deltaMode ? 0.03 : event.ctrlKey ? 0.01 : 0.002), -0.5, 0.5);
+  const place = placeOf(event),
+    steps = clamp(event.deltaY * (event.deltaMode ? 0.03 : event.ctrlKey ? 0.01 : 0.002), -0.5, 0.5);
   if (camera.isWalking) return tools.walk.step(-3 * steps, 0);
   if (event.timeStamp - zoomed.at > 300 || String(place) !== zoomed.place) anchorAt(place);
   zoomed = { at: event.timeStamp, place: String(place) };

@@ -5,7 +5,8 @@ import { inspect } from "./inspect.js";
 import { goTo } from "./pointer.js";
 import { ask, marks, set, site, view } from "./state.js";
 
-let lit = [], asked = 0;
+let lit = [],
+  asked = 0;
 
 function tell(text, rows, elements, className = "") {
   Object.assign($("#answered"), { textContent: text, className });
@@ -21,7 +22,9 @@ function rowOf([cells, elements]) {
     if (elements.length > 1 || view.tool !== "inspect") return set({ picked: elements }, marks);
     return inspect({ position: null, element: elements[0], kind: 0 });
   };
-  return elements.length ? Object.assign(row, { tabIndex: 0, onclick: visit, onkeydown: (event) => event.key === "Enter" && visit() }) : row;
+  return elements.length
+    ? Object.assign(row, { tabIndex: 0, onclick: visit, onkeydown: (event) => event.key === "Enter" && visit() })
+    : row;
 }
 
 async function run() {

@@ -9,17 +9,25 @@ const VERTEX_BYTES = 24; // As VERTEX in labels.py.
 const SAMPLERS = ["kindTable", "elementTable", "pointColours", "pointRecords", "modelColours", "modelRecords"];
 
 const canvas = $("canvas");
-const gl = canvas.getContext("webgl2", { antialias: false, depth: false, alpha: false, powerPreference: "high-performance" });
+const gl = canvas.getContext("webgl2", {
+  antialias: false,
+  depth: false,
+  alpha: false,
+  powerPreference: "high-performance",
+});
 let programs, layers, model;
 let scale = 1; // Device pixels to a CSS pixel.
 
 export function start() {
   if (!gl) throw new Error("This browser gives no WebGL 2. Turn its hardware acceleration on, or use another.");
-  programs = Object.fromEntries(Object.entries({ POINTS, MODEL, GLOW, JOIN }).map(([name, code]) => [name, compiled(code)]));
+  programs = Object.fromEntries(
+    Object.entries({ POINTS, MODEL, GLOW, JOIN }).map(([name, code]) => [name, compiled(code)]),
+  );
   SAMPLERS.forEach((_, unit) => {
     gl.activeTexture(gl.TEXTURE0 + unit);
     gl.bindTexture(gl.TEXTURE_2D, gl.createTexture());
-    for (const filter of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER]) gl.texParameteri(gl.TEXTURE_2D, filter, gl.NEAREST);
+    for (const filter of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER])
+      gl.texParameteri(gl.TEXTURE_2D, filter, gl.NEAREST);
   });
   layers = [2, 4].map((unit) => ({ unit, frame: gl.createFramebuffer(), depth: gl.createRenderbuffer() }));
   gl.blendFunc(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA);
@@ -36,11 +44,16 @@ function compiled(sources) {
   });
   gl.linkProgram(program);
   if (!gl.getProgramParameter(program, gl.LINK_STATUS)) {
-    throw new Error(`The graphics driver refuses a shader: ${shaders.map((each) => gl.getShaderInfoLog(each)).join("")}`);
+    throw new Error(
+      `The graphics driver refuses a shader: ${shaders.map((each) => gl.getShaderInfoLog(each)).join("")}`,
+    );
   }
   const count = gl.getProgramParameter(program, gl.ACTIVE_UNIFORMS);
-  const uniforms = Array.from({ length: count }, (_, n) => gl.getActiveUniform(program, n))
-    .map(({ name, type }) => ({ name: name.replace("[0]", ""), type, at: gl.getUniformLocation(program, name) }));
+  const uniforms = Array.from({ length: count }, (_, n) => gl.getActiveUniform(program, n)).map(({ name, type }) => ({
+    name: name.replace("[0]", ""),
+    type,
+    at: gl.getUniformLocation(program, name),
+  }));
   return { program, uniforms };
 }
 
@@ -102,17 +115,28 @@ export function uploadModel(bytes) {
 
 function fitLayers() {
   scale = Math.min(devicePixelRatio, 2);
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.max(Math.round(side * scale), 1));
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+    Math.max(Math.round(side * scale), 1),
+  );
   if (layers.width === width && layers.height === height) return;
   for (const sized of [canvas, layers]) Object.assign(sized, { width, height });
   gl.viewport(0, 0, width, height);
-  const formats = [[gl.RGBA8, gl.RGBA, gl.UNSIGNED_BYTE], [gl.RGBA32UI, gl.RGBA_INTEGER, gl.UNSIGNED_INT]];
+  const formats = [
+    [gl.RGBA8, gl.RGBA, gl.UNSIGNED_BYTE],
+    [gl.RGBA32UI, gl.RGBA_INTEGER, gl.UNSIGNED_INT],
+  ];
   for (const { unit, frame, depth } of layers) {
     gl.bindFramebuffer(gl.FRAMEBUFFER, frame);
     formats.forEach(([stored, format, type], n) => {
       gl.activeTexture(gl.TEXTURE0 + unit + n);
       gl.texImage2D(gl.TEXTURE_2D, 0, stored, width, height, 0, format, type, null);
-      gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0 + n, gl.TEXTURE_2D, gl.getParameter(gl.TEXTURE_BINDING_2D), 0);
+      gl.framebufferTexture2D(
+        gl.FRAMEBUFFER,
+        gl.COLOR_ATTACHMENT0 + n,
+        gl.TEXTURE_2D,
+        gl.getParameter(gl.TEXTURE_BINDING_2D),
+        0,
+      );
     });
     gl.bindRenderbuffer(gl.RENDERBUFFER, depth);
     gl.renderbufferStorage(gl.RENDERBUFFER, gl.DEPTH_COMPONENT24, width, height);
@@ -132,10 +156,19 @@ function drawModel(program, values) {
 export async function draw({ pieces, gap, spacing }, planes) {
   fitLayers();
   const values = {
-    projection: camera.clipRows.flat(), eye: camera.eye, forward: camera.axes[2], focal: camera.focal * scale,
-    planes: [...planes.flat(), 0, 0, 0, 0], planeCount: planes.length, mode: MODES.indexOf(view.colour),
-    hasLit: marks.lit.length, leastSize: 1.3 * gap * scale * view.size, spacing: 1.7 * spacing * view.size,
-    deviationScale: site.reach / (2 * site.tolerance) || 0, onlyMarked: 0, stride: Math.round(scale),
+    projection: camera.clipRows.flat(),
+    eye: camera.eye,
+    forward: camera.axes[2],
+    focal: camera.focal * scale,
+    planes: [...planes.flat(), 0, 0, 0, 0],
+    planeCount: planes.length,
+    mode: MODES.indexOf(view.colour),
+    hasLit: marks.lit.length,
+    leastSize: 1.3 * gap * scale * view.size,
+    spacing: 1.7 * spacing * view.size,
+    deviationScale: site.reach / (2 * site.tolerance) || 0,
+    onlyMarked: 0,
+    stride: Math.round(scale),
     tint: view.colour === "class" ? 0.45 : 0,
   };
   gl.enable(gl.DEPTH_TEST);
@@ -179,24 +212,34 @@ export function readRow([x, y], count, step) {
     gl.readPixels(left, canvas.height - 1 - Math.floor(y * scale), width, 1, gl.RGBA_INTEGER, gl.UNSIGNED_INT, records);
     return records;
   });
-  return Array.from({ length: count }, (_, n) => rows.map((records) => {
-    const at = 4 * Math.floor(n * step * scale);
-    if (!records[at + 3]) return null;
-    const position = [...new Float32Array(records.buffer, 4 * at, 3)];
-    const depth = dot(minus(position, camera.eye), forward);
-    return { position, depth, element: records[at + 3] >>> 12, kind: records[at + 3] & 4095 };
-  }));
+  return Array.from({ length: count }, (_, n) =>
+    rows.map((records) => {
+      const at = 4 * Math.floor(n * step * scale);
+      if (!records[at + 3]) return null;
+      const position = [...new Float32Array(records.buffer, 4 * at, 3)];
+      const depth = dot(minus(position, camera.eye), forward);
+      return { position, depth, element: records[at + 3] >>> 12, kind: records[at + 3] & 4095 };
+    }),
+  );
 }
 
-/** What is at a place on the screen, or within a few pixels: a scanned point where one is on the model, else the nearer. */
+/** What is within a few pixels of a place on the screen: a point if one lies on the model, or else the nearer. */
 export function pick([x, y]) {
   const reach = 3;
   const offsets = Array.from({ length: 2 * reach + 1 }, (_, n) => n - reach);
-  const found = offsets.flatMap((dy) => readRow([x - reach, y + dy], offsets.length, 1).map(([point, solid], n) => {
-    const isOnIt = point && solid && Math.abs(point.depth - solid.depth) < 0.15;
-    const hit = isOnIt ? { ...point, element: solid.element } : point && !(solid?.depth < point.depth) ? point : solid;
-    return hit && { ...hit, off: Math.hypot(offsets[n], dy) };
-  })).filter(Boolean);
+  const found = offsets
+    .flatMap((dy) =>
+      readRow([x - reach, y + dy], offsets.length, 1).map(([point, solid], n) => {
+        const isOnIt = point && solid && Math.abs(point.depth - solid.depth) < 0.15;
+        const hit = isOnIt
+          ? { ...point, element: solid.element }
+          : point && !(solid?.depth < point.depth)
+            ? point
+            : solid;
+        return hit && { ...hit, off: Math.hypot(offsets[n], dy) };
+      }),
+    )
+    .filter(Boolean);
   // The pointer may be over a gap between near points, through which far ones show.
   const nearest = Math.min(...found.map((hit) => hit.depth));
   const middle = found.find((hit) => hit.off === 0);

@@ -1,8 +1,14 @@
-// Points and model are drawn into layers of their own, each with a colour and a record of what lies under every pixel:
-// its position and its identity (element << 12 | kind). The last pass shades and joins the layers, and clicks read them.
+// Points and model are drawn into layers of their own, each with a colour and a record of what is under each pixel:
+// its position and identity (element << 12 | kind). The last pass shades and joins the layers, and clicks read them.
 
 export const MODES = ["colour", "class", "confidence", "deviation"];
-export const RAMP = [[49, 105, 190], [64, 185, 170], [235, 220, 110], [240, 130, 55], [200, 40, 60]];
+export const RAMP = [
+  [49, 105, 190],
+  [64, 185, 170],
+  [235, 220, 110],
+  [240, 130, 55],
+  [200, 40, 60],
+];
 export const TABLE_WIDTH = 1024;
 export const [SHOWN, LIT, PICKED] = [1, 2, 4];
 
@@ -17,7 +23,9 @@ uniform sampler2D kindTable, elementTable;
 uniform float planeCount, mode, hasLit, focal;
 const vec3 AMBER = vec3(1., .72, .2), CYAN = vec3(.3, .85, 1.);
 
-vec4 entry(sampler2D table, uint row) { return texelFetch(table, ivec2(row % ${TABLE_WIDTH}u, row / ${TABLE_WIDTH}u), 0); }
+vec4 entry(sampler2D table, uint row) {
+  return texelFetch(table, ivec2(row % ${TABLE_WIDTH}u, row / ${TABLE_WIDTH}u), 0);
+}
 bool has(vec4 element, int flag) { return (int(element.a * 255. + .5) & flag) != 0; }
 float lightness(vec3 colour) { return dot(colour, vec3(.3, .59, .11)); }
 
@@ -27,7 +35,7 @@ bool isCut(vec3 point) {
 }
 
 vec3 marked(vec3 colour, vec4 element) {
-  if (has(element, ${PICKED})) return mix(colour, CYAN, .5);
+  if (has(element, ${PICKED})) return mix(colour, CYAN, .8);
   if (has(element, ${LIT})) return mix(colour, AMBER, .8);
   return hasLit > 0. ? vec3(.3, .32, .36) + .25 * lightness(colour) : colour;
 }
@@ -38,7 +46,8 @@ layout(location = 0) out vec4 painted;
 layout(location = 1) out uvec4 record;
 `;
 
-export const POINTS = [`${HEAD}
+export const POINTS = [
+  `${HEAD}
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec4 colourAndConfidence;
 layout(location = 2) in uint identity;
@@ -64,7 +73,8 @@ void main() {
   place = uvec4(floatBitsToUint(position), identity);
   gl_Position = kind.a == 0. || isCut(position) ? vec4(2, 2, 2, 1) : vec4(position, 1) * projection;
   gl_PointSize = clamp(spacing * focal / gl_Position.w, leastSize, 14. * leastSize);
-}`, `${HEAD}${LAYERS}
+}`,
+  `${HEAD}${LAYERS}
 flat in vec4 colour;
 flat in uvec4 place;
 
@@ -72,7 +82,8 @@ void main() {
   if (length(gl_PointCoord - .5) > .56) discard;
   painted = colour;
   record = place;
-}`];
+}`,
+];
 
 const MODEL_VERTEX = `${HEAD}
 layout(location = 0) in vec4 positionAndElement;
@@ -95,7 +106,9 @@ flat in uint number;
 flat in vec4 element;
 `;
 
-export const MODEL = [MODEL_VERTEX, `${HEAD}${LAYERS}${MODEL_INPUTS}
+export const MODEL = [
+  MODEL_VERTEX,
+  `${HEAD}${LAYERS}${MODEL_INPUTS}
 void main() {
   vec3 normal = normalize(cross(dFdx(position), dFdy(position))), at = position;
   if (isCut(position)) discard;
@@ -107,21 +120,29 @@ void main() {
     if (outside > 0.) entered = max(entered, outside / (outside - dot(planes[n], vec4(position, 1))));
   }
   if (entered > 0.) at = mix(eye, position, entered);
-  painted = entered > 0. ? vec4(marked(element.rgb, element) * .42, 0) : vec4(marked(element.rgb, element) * light, 1);
+  // Alpha is the light, or 0 on a cut face.
+  vec3 colour = marked(element.rgb, element);
+  painted = entered > 0. ? vec4(colour * .42, 0) : vec4(colour * light, light);
   record = uvec4(floatBitsToUint(at), number << 12);
-}`];
+}`,
+];
 
 // Marked elements also show faintly through whatever is before them.
-export const GLOW = [MODEL_VERTEX, `${HEAD}${MODEL_INPUTS}
+export const GLOW = [
+  MODEL_VERTEX,
+  `${HEAD}${MODEL_INPUTS}
 out vec4 painted;
 
 void main() {
   if (isCut(position) || !gl_FrontFacing) discard;
   painted = has(element, ${PICKED}) ? vec4(CYAN, .16) : vec4(AMBER, .22);
-}`];
+}`,
+];
 
-export const JOIN = [`${HEAD}
-void main() { gl_Position = vec4(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1, 0, 1); }`, `${HEAD}
+export const JOIN = [
+  `${HEAD}
+void main() { gl_Position = vec4(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1, 0, 1); }`,
+  `${HEAD}
 uniform sampler2D pointColours, modelColours;
 uniform usampler2D pointRecords, modelRecords;
 uniform float tint, stride, spacing;
@@ -139,13 +160,14 @@ float shade(ivec2 pixel, float depth) {
   float behind = 0.;
   for (int n = 0; n < 4; n++)
     behind += max(0., 1. - depthOf(recordAt(pointRecords, pixel + AROUND[n] * int(1.5 * stride))) / depth);
-  return .45 + .55 * exp(-behind * depth / (6. * spacing + 12. * stride * depth / focal));
+  return .45 + .55 * exp(-behind * depth / (3. * spacing + 9. * stride * depth / focal));
 }
 
 float outline(ivec2 pixel, uvec4 own) {
   float depth = depthOf(own), edge = 0.;
   for (int n = 0; n < 2; n++) {
-    uvec4 next = recordAt(modelRecords, pixel + AROUND[n] * int(stride)), last = recordAt(modelRecords, pixel - AROUND[n] * int(stride));
+    uvec4 next = recordAt(modelRecords, pixel + AROUND[n] * int(stride));
+    uvec4 last = recordAt(modelRecords, pixel - AROUND[n] * int(stride));
     bool isStep = depthOf(next) + depthOf(last) - 2. * depth > 12. * stride * depth / focal + .03;
     edge = max(edge, float(next.w != own.w || isStep));
   }
@@ -163,7 +185,9 @@ void main() {
   float slack = .12 + 3. * spacing + 4. * stride * modelDepth / focal;
   if (modelDepth < FAR && pointDepth > modelDepth - slack) {
     bool isOnIt = pointDepth < modelDepth + slack && model.a > 0.;
+    if (mode > 0. && point.a > 0.) colour *= .3 + .7 * model.a; // Flat colours take the surface's light.
     colour = (isOnIt ? mix(colour, model.rgb, tint * point.a) : model.rgb) * outline(pixel, solid);
   }
   painted = vec4(colour, 1);
-}`];
+}`,
+];

@@ -6,15 +6,25 @@ import { $ } from "./dom.js";
 export const site = { elements: [null], storeys: [], spots: [], notes: [], queries: [], bearing: 0 };
 
 export const view = {
-  tool: "inspect", show: "both", colour: "colour", taxonomy: 0, hidden: [], storey: "", section: "", cut: 0.5,
-  isFlipped: false, size: 1, budget: 4000000,
+  tool: "inspect",
+  show: "both",
+  colour: "colour",
+  taxonomy: 0,
+  hidden: [],
+  storey: "",
+  section: "",
+  cut: 0.5,
+  isFlipped: false,
+  size: 1,
+  budget: 4000000,
 };
 
 /** Elements by number: those of a query's answer, and those that were clicked. */
 export const marks = { lit: [], picked: [] };
 
 const events = new EventTarget();
-export const on = (names, handler) => names.split(" ").forEach((name) => events.addEventListener(name, () => handler()));
+export const on = (names, handler) =>
+  names.split(" ").forEach((name) => events.addEventListener(name, () => handler()));
 export const announce = (name) => events.dispatchEvent(new Event(name));
 
 /** Change choices or marks. Each is announced by its name, and then the picture is drawn again. */
@@ -40,8 +50,11 @@ export function bind(name) {
 
 export async function ask(request, members = {}) {
   const body = JSON.stringify(request === "status" ? {} : { edition: site.edition, ...members });
-  const response = await fetch(`api/${request}`, { method: "POST", headers: { "Content-Type": "application/json" }, body })
-    .catch(() => Promise.reject(new Error("The viewer has stopped. Start it again with hbim view.")));
+  const response = await fetch(`api/${request}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body,
+  }).catch(() => Promise.reject(new Error("The viewer has stopped. Start it again with hbim view.")));
   if (!response.ok) throw new Error(await response.text());
   return response.headers.get("Content-Type") === "application/json" ? response.json() : response.arrayBuffer();
 }

@@ -4,15 +4,26 @@ import { along, camera } from "./camera.js";
 import { isTyping, showHint, tools } from "./pointer.js";
 import { ask } from "./state.js";
 
-const EYE_M = 1.6, PACE_M_S = 2, TURN_PER_S = 1.4;
+const EYE_M = 1.6,
+  PACE_M_S = 2,
+  TURN_PER_S = 1.4;
 // Each key's share of forward, right and turn.
 const KEYS = {
-  KeyW: [1, 0, 0], ArrowUp: [1, 0, 0], KeyS: [-1, 0, 0], ArrowDown: [-1, 0, 0],
-  KeyD: [0, 1, 0], KeyA: [0, -1, 0], ArrowRight: [0, 0, 1], ArrowLeft: [0, 0, -1],
+  KeyW: [1, 0, 0],
+  ArrowUp: [1, 0, 0],
+  KeyS: [-1, 0, 0],
+  ArrowDown: [-1, 0, 0],
+  KeyD: [0, 1, 0],
+  KeyA: [0, -1, 0],
+  ArrowRight: [0, 0, 1],
+  ArrowLeft: [0, 0, -1],
 };
 
 const held = new Set();
-let floor = 0, isAsking = false, isHurrying = false, isStriding = false;
+let floor = 0,
+  isAsking = false,
+  isHurrying = false,
+  isStriding = false;
 
 async function findFloor() {
   if (isAsking) return;
@@ -35,12 +46,16 @@ function step(ahead, aside) {
 async function stride() {
   if (isStriding) return;
   isStriding = true;
-  for (let last = performance.now(); camera.isWalking && (held.size || Math.abs(camera.eye[2] - floor - EYE_M) > 0.005);) {
+  for (
+    let last = performance.now();
+    camera.isWalking && (held.size || Math.abs(camera.eye[2] - floor - EYE_M) > 0.005);
+  ) {
     await new Promise(requestAnimationFrame);
     const seconds = Math.min(performance.now() - last, 100) / 1000;
     last = performance.now();
     const [ahead, aside, turn] = [...held].reduce((sum, code) => along(sum, KEYS[code], seconds), [0, 0, 0]);
-    const [x, y, z] = camera.eye, pace = PACE_M_S * (isHurrying ? 3 : 1);
+    const [x, y, z] = camera.eye,
+      pace = PACE_M_S * (isHurrying ? 3 : 1);
     camera.move({ eye: [x, y, z + (floor + EYE_M - z) * 8 * seconds], yaw: camera.yaw + turn * TURN_PER_S });
     if (ahead || aside) step(ahead * pace, aside * pace);
   }
@@ -48,9 +63,10 @@ async function stride() {
 }
 
 tools.walk = {
-  hint: () => camera.isWalking
-    ? "W A S D or the arrows to walk · Shift to hurry · drag to look · click the ground to go there · Esc to stop"
-    : "Click the ground or a floor, where you want to stand",
+  hint: () =>
+    camera.isWalking
+      ? "W A S D or the arrows to walk · Shift to hurry · drag to look · click the ground to go there · Esc to stop"
+      : "Click the ground or a floor, where you want to stand",
   click(hit) {
     if (!hit) return;
     const [x, y] = hit.position;
