@@ -17,7 +17,9 @@ SUITES = (
     "reconstruction",
     "exports",
     "viewer",
+    "views",
     "villages",
+    "scale",
     "readers",
     "taxonomies",
 )

@@ -66,6 +66,16 @@ def hbim(*arguments: object) -> str:
     return _output(sys.executable, "-m", "hbim", *arguments)
 
 
+def seconds_and_gigabytes(*arguments: object) -> tuple[float, float]:
+    """The wall time of one hbim command, and the most memory that its process held."""
+    start, command = time.perf_counter(), [sys.executable, "-m", "hbim", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        errors, (_, status, usage) = process.stderr and process.stderr.read(), os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{errors}")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
 def tool(name: str, *arguments: object) -> Any:
     """Run a baseline or scorer in its own environment, named by HBIM_TOOLS_PYTHON, and return its JSON."""
     python = os.environ.get("HBIM_TOOLS_PYTHON", sys.executable)

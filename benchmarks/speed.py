@@ -5,20 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import laspy
-import numpy as np
-
 from benchmarks.forest import FARM, train
 from benchmarks.harness import Figure, best_seconds, floor_seconds, hbim, tool
-
-
-def side_by_side(source: Path, copies: int, target: Path) -> Path:
-    las = laspy.read(source)
-    records = np.concatenate([las.points.array] * copies)
-    records["X"] += np.repeat(np.arange(copies, dtype="i4") * int(1.05 * np.ptp(las.X)), len(las.points))
-    las.points = laspy.PackedPointRecord(records, las.point_format)
-    las.write(target)
-    return target
+from benchmarks.large import wider
 
 
 def _ratio(name: str, over_s: float, under_s: float, **target: float) -> Figure:
@@ -26,7 +15,7 @@ def _ratio(name: str, over_s: float, under_s: float, **target: float) -> Figure:
 
 
 def figures(scratch: Path) -> Iterator[Figure]:
-    small, large = FARM / "test.laz", side_by_side(FARM / "test.laz", 8, scratch / "large.laz")
+    small, large = FARM / "test.laz", wider(FARM / "test.laz", 8, scratch / "large.laz", rows=1)
     train_s, small_s, large_s, floor_s = {}, {}, {}, floor_seconds(large)
     for preset in ("fast", "default", "paper"):
         model, train_s[preset] = train("real/farm", preset, scratch)

@@ -7,21 +7,24 @@ import numpy as np
 from hbim.checking.accuracy import loa
 from hbim.checking.matching import Matches, match_points
 from hbim.checking.reading import MapConversion, Part
+from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
+from hbim.core.resources import current
 from hbim.core.shapes import Mesh
 from hbim.core.threads import thread_map
 from hbim.geometry.clusters import connected_clusters
-from hbim.geometry.density import spacing_m
+from hbim.geometry.density import sample_rows, spacing_m
 from hbim.geometry.deviation import coverage, deviation_of
-from hbim.geometry.groups import commonest, rows_by
+from hbim.geometry.groups import commonest, counts_by, drawn_from_each, rows_by
 from hbim.geometry.voxels import voxelise
 from hbim.taxonomy import concept, concepts
 
 LEAST_POINTS = 10
 LEAST_PATCH_M2 = 0.25
 _LEAST_OVERLAP = 0.001
+_LEAST_DRAWN = 2000
 _INSIDE, _ON, _OUTSIDE = (33, 102, 172), (225, 235, 215), (202, 50, 45)
 _MISSED, _IGNORED = (190, 60, 200), (150, 150, 150)
 
@@ -69,9 +72,13 @@ class Comparison:
         """Blue inside the model, pale on it and red outside, full at the tolerance; purple where it has nothing."""
         levels = np.linspace(-1, 1, 255)
         ramp = np.column_stack([np.interp(levels, (-1, 0, 1), stops) for stops in zip(_INSIDE, _ON, _OUTSIDE)])
-        level = np.rint(127 + 127 * np.clip(np.nan_to_num(self.matches.deviation_m) / self.tolerance_m, -1, 1))
-        row = np.where(self.matches.part >= 0, level.astype(np.int16), np.where(self.counted, 255, 256))
-        return np.vstack([ramp, _MISSED, _IGNORED]).astype(np.uint8)[row]
+        palette = np.vstack([ramp, _MISSED, _IGNORED]).astype(np.uint8)
+
+        def coloured(deviation_m: Floats, part: Ints, counted: Mask) -> Ints:
+            level = np.rint(127 + 127 * np.clip(np.nan_to_num(deviation_m) / self.tolerance_m, -1, 1))
+            return palette[np.where(part >= 0, level.astype(np.int16), np.where(counted, 255, 256))]
+
+        return spill.mapped(coloured, self.matches.deviation_m, self.matches.part, self.counted)
 
 
 def compare(
@@ -84,48 +91,59 @@ def compare(
 ) -> Comparison:
     origin_m = np.array(cloud.frame.origin_m)
     parts = [Part(p.entity, Mesh(conversion.to_survey_m(p.mesh.vertices_m) - origin_m, p.mesh.faces)) for p in parts]
-    gap_m = spacing_m(cloud.xyz_m)
-    matches = match_points(parts, cloud.xyz_m, concept_ids, gap_m, tolerance_m, reach_m)
+    if not parts:
+        raise HbimError(
+            "The model has no element with a body, so there is nothing to compare. Check it without a scan."
+        )
+    gap_m, most = spacing_m(cloud.xyz_m), current().tile_points
+    matches = match_points(parts, cloud, concept_ids, gap_m, tolerance_m, reach_m)
     _require_overlap(parts, cloud, matches)
-    counted = np.ones(len(cloud), bool)
-    if concept_ids is not None:
-        counted = ~np.isin(concept_ids, [each.id for each in concepts().values() if each.shape == "none"])
-        matches.part[~counted], matches.deviation_m[~counted] = -1, np.nan
+    counted, is_missed, within = spill.zeros(len(cloud), bool), spill.zeros(len(cloud), bool), 0
+    passing = [each.id for each in concepts().values() if each.shape == "none"]
+    for rows in spill.blocks(len(cloud)):
+        counted[rows] = True if concept_ids is None else ~np.isin(concept_ids[rows], passing)
+        matches.part[rows][~counted[rows]], matches.deviation_m[rows][~counted[rows]] = -1, np.nan
+        is_missed[rows] = counted[rows] & (matches.part[rows] < 0)
+        within += int(np.count_nonzero(np.abs(matches.deviation_m[rows]) <= tolerance_m))
+    counts = counts_by(matches.part, len(parts))
+    drawn = drawn_from_each(matches.part, counts, most if len(cloud) <= most else max(most // len(parts), _LEAST_DRAWN))
+    xyz_m, deviation_m, owner = (
+        spill.take(values, drawn) for values in (cloud.xyz_m, matches.deviation_m, matches.part)
+    )
 
-    def fit(pair: tuple[Part, Ints]) -> ElementFit:
-        (part, rows), entity = pair, pair[0].entity
-        identity = entity.GlobalId, entity.Name, entity.is_a(), len(rows)
-        if len(rows) < LEAST_POINTS:
+    def fit(job: tuple[Part, int, Ints]) -> ElementFit:
+        part, count, rows = job
+        identity = part.entity.GlobalId, part.entity.Name, part.entity.is_a(), count
+        if count < LEAST_POINTS:
             return ElementFit(*identity)
-        signed_m = matches.deviation_m[rows]
+        signed_m = deviation_m[rows]
         found = deviation_of(np.abs(signed_m))
         rms_m, p95_m, mean_m = (round(float(size_m), 5) for size_m in (found.rms_m, found.p95_m, signed_m.mean()))
         # The element may stand off its points, so the reach grows by that much.
-        seen = coverage(part.mesh, cloud.xyz_m[rows], float(np.hypot(max(2 * gap_m, 0.05), p95_m)))
-        return ElementFit(*identity, rms_m, p95_m, mean_m, loa(p95_m), round(seen, 3))
+        seen_m = float(np.hypot(max(2 * gap_m * np.sqrt(count / len(rows)), 0.05), p95_m))
+        return ElementFit(
+            *identity, rms_m, p95_m, mean_m, loa(p95_m), round(coverage(part.mesh, xyz_m[rows], seen_m), 3)
+        )
 
-    missed = np.flatnonzero(counted & (matches.part < 0))
-    total = max(int(counted.sum()), 1)
+    missed_count, total = spill.count_of(is_missed), max(spill.count_of(counted), 1)
+    missed = drawn_from_each(spill.mapped(lambda some: some - np.int8(1), is_missed), np.array([missed_count]), most)
+    missed_ids = None if concept_ids is None else spill.take(concept_ids, missed)
+    weight = max(missed_count, 1) / max(len(missed), 1)
     return Comparison(
-        tuple(thread_map(fit, zip(parts, rows_by(matches.part, len(parts))))),
-        _patches(
-            cloud.take(missed), matches.normals[missed], None if concept_ids is None else concept_ids[missed], gap_m
-        ),
+        tuple(thread_map(fit, zip(parts, counts.tolist(), rows_by(owner, len(parts))))),
+        _patches(cloud.take(missed), spill.take(matches.normals, missed), missed_ids, gap_m, weight),
         tolerance_m,
-        round(int((np.abs(matches.deviation_m) <= tolerance_m).sum()) / total, 4),
-        round(len(missed) / total, 4),
+        round(within / total, 4),
+        round(missed_count / total, 4),
         matches,
         counted,
     )
 
 
 def _require_overlap(parts: list[Part], cloud: Cloud, matches: Matches) -> None:
-    if not parts:
-        raise HbimError(
-            "The model has no element with a body, so there is nothing to compare. Check it without a scan."
-        )
-    if (matches.part >= 0).mean() < _LEAST_OVERLAP:
-        middles_m = np.median([part.mesh.vertices_m[0] for part in parts], axis=0), np.median(cloud.xyz_m, axis=0)
+    if counts_by(matches.part, len(parts)).sum() < _LEAST_OVERLAP * len(cloud):
+        corners_m = [part.mesh.vertices_m[0] for part in parts]
+        middles_m = np.median(corners_m, axis=0), np.median(sample_rows(cloud.xyz_m, 100_000), axis=0)
         model, scan = (", ".join(f"{value:.0f}" for value in _in_survey(cloud, middle_m)) for middle_m in middles_m)
         raise HbimError(
             f"The model and the scan do not meet: the model is about {model} and the scan about {scan}. "
@@ -139,11 +157,13 @@ def _in_survey(cloud: Cloud, local_m: Floats) -> tuple[float, ...]:
     return tuple(survey.round(2).tolist())
 
 
-def _patches(missed: Cloud, normals: Floats, concept_ids: Ints | None, gap_m: float) -> tuple[Patch, ...]:
-    """The largest first."""
+def _patches(
+    missed: Cloud, normals: Floats, concept_ids: Ints | None, gap_m: float, weight: float
+) -> tuple[Patch, ...]:
+    """The largest first. Each of the points stands for `weight` of the scan's."""
     if not len(missed):
         return ()
-    cell_m = max(2.5 * gap_m, 0.05)
+    cell_m = max(2.5 * gap_m * weight**0.5, 0.05)
     cells = voxelise(missed.xyz_m, cell_m)
     cluster = connected_clusters(missed.xyz_m, cell_m)
     # A sloping surface crosses more cells than its area would fill: as many as its normal's components add up to.
@@ -160,5 +180,9 @@ def _patches(missed: Cloud, normals: Floats, concept_ids: Ints | None, gap_m: fl
         usual = 0 if concept_ids is None else commonest(concept_ids[rows])
         size_m = tuple(np.ptp(xyz_m, axis=0).round(2).tolist())
         name = concept(usual).key if usual else None
-        patches.append(Patch(_in_survey(missed, xyz_m.mean(axis=0)), size_m, round(area_m2, 2), len(rows), lie, name))
+        patches.append(
+            Patch(
+                _in_survey(missed, xyz_m.mean(axis=0)), size_m, round(area_m2, 2), round(weight * len(rows)), lie, name
+            )
+        )
     return tuple(sorted(patches, key=lambda patch: -patch.area_m2))

@@ -72,7 +72,7 @@ class Part:
 
     @property
     def name(self) -> str:
-        return str(self.path or "the scan")
+        return str(self.path or "in memory")
 
     def xyz(self, rows: Rows = ALL) -> Floats:
         """Coordinates as (n, 3) float64."""

@@ -16,6 +16,7 @@ from hbim.core import spill
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
+from hbim.core.resources import current
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -29,6 +30,7 @@ class Scan:
 
     parts: tuple[Part, ...]
     options: ReadOptions = field(default_factory=ReadOptions)
+    sources: tuple[Path, ...] = ()  # The files read, where some have no points left.
 
     def __len__(self) -> int:
         return sum(map(len, self.parts))
@@ -36,7 +38,7 @@ class Scan:
     @property
     def paths(self) -> list[Path]:
         """The files read, in order."""
-        return list(dict.fromkeys(part.path for part in self.parts if part.path))
+        return list(self.sources or dict.fromkeys(part.path for part in self.parts if part.path))
 
     @property
     def name(self) -> str:
@@ -155,6 +157,15 @@ class Scan:
         from hbim.clouds.localising import checked_cloud
 
         return checked_cloud(self)
+
+    def working_part(self) -> "Scan":
+        """The scan itself, or if it is large the part of it that stands for it in jobs that cannot go tile by tile."""
+        if len(self) <= current().most_tile_points:
+            return self
+        from hbim.clouds.tiled import working_rows
+
+        is_chosen = working_rows(self.cloud())
+        return replace(self, parts=self.take(is_chosen).parts, sources=tuple(self.paths))
 
     def take(self, keep: Mask) -> "Scan":
         """The points where `keep` is true."""

@@ -46,7 +46,7 @@ class Tile:
         return *as_cloud(joined(tables), self.frame, self.whole), own
 
     def _read(self, number: int) -> Table:
-        table = _load(self.files[number])
+        table = load_table(self.files[number])
         if number < len(self.own.leaves):
             return table
         return taken(table, np.flatnonzero(self.own.holds(_grid(self.whole).place(table["xyz_m"]), self.halo_m)))
@@ -55,10 +55,13 @@ class Tile:
 class Store:
     """Grains are numbered bucket by bucket. `more` columns take the value of one of the grain's points."""
 
-    def __init__(self, folder: Path, cloud: Cloud, whole: Whole, grain_m: float, more: Mapping[str, Array]) -> None:
+    def __init__(
+        self, folder: Path, cloud: Cloud, whole: Whole, grain_m: float, more: Mapping[str, Array], merges: bool
+    ) -> None:
+        """Unless it `merges`, every point is a grain, and `grain_m` only says where buckets may be cut."""
         self.folder, self.frame, self.whole, self.grain_m = folder, cloud.frame, whole, grain_m
-        self._grid = _grid(whole)
-        self._bucket_points = max(current().tile_points // _BUCKETS_PER_TILE, len(cloud) // _MOST_BUCKETS, 1)
+        self._grid, self._merges = _grid(whole), merges
+        self._bucket_points = max(current().most_tile_points // _BUCKETS_PER_TILE, len(cloud) // _MOST_BUCKETS, 1)
         sample_m = sample_rows(cloud.xyz_m, 400 * (len(cloud) // self._bucket_points + 250))
         most = self._bucket_points * len(sample_m) / len(cloud)
         self.boxes = Boxes(self._grid.place(sample_m)[:, :2], most, grain_m, 64 * grain_m)
@@ -71,7 +74,7 @@ class Store:
                 counts += self._deal(table, rows)
                 advance()
         self._first_points = np.r_[0, np.cumsum(counts)]
-        with step("Merging them into grains", len(self.buckets)) as advance:
+        with step("Arranging the tiles", len(self.buckets)) as advance:
             merged = thread_map(lambda bucket: (self._merge(bucket, table), advance())[0], self.buckets)
         self.starts = np.r_[0, np.cumsum([count for count, _ in merged])]
         self._weighed = np.concatenate([weighed for _, weighed in merged])
@@ -81,7 +84,7 @@ class Store:
 
     def read(self, bucket: int, *names: str) -> Table:
         """A bucket's grains: all their columns, or those named."""
-        return _load(self._path(bucket, "grains.npz"), names)
+        return load_table(self._path(bucket, "grains.npz"), names)
 
     def rows_of(self, buckets: range) -> slice:
         """The grains of a run of buckets."""
@@ -158,16 +161,20 @@ class Store:
             # Only a heap of points on one spot makes a bucket too large to merge at once.
             for rows in row_blocks(points, 4 * self._bucket_points):
                 table = {name: self._raw(bucket, name, values, rows) for name, values in model.items()}
-                voxels = voxelise(self._grid.place(table["xyz_m"]), self.grain_m)
-                tables.append(merged(table, voxels))
-                members.write((voxels.of_member + count).data)
-                count += len(voxels)
-                # The forest's memory goes by grains and by cells of 4 x 4 x 4, of which foliage has many more.
-                cost = 0.45 + 4.2 * len(voxels.coarser.coarser) / len(voxels)
-                plan_m = self._grid.place(tables[-1]["xyz_m"][::_WEIGHED_EVERY])
-                plan_m[:, 2] = cost * len(voxels) / len(plan_m)
+                grain_of_point: Ints = np.arange(rows.stop - rows.start, dtype=np.int32)
+                cost = float(len(grain_of_point))
+                if self._merges:
+                    voxels = voxelise(self._grid.place(table["xyz_m"]), self.grain_m)
+                    table, grain_of_point = merged(table, voxels), voxels.of_member
+                    # The forest's memory goes by grains and by cells of 4 x 4 x 4, of which foliage has many more.
+                    cost = 0.45 * len(voxels) + 4.2 * len(voxels.coarser.coarser)
+                tables.append(table)
+                members.write((grain_of_point + count).data)
+                count += len(table["xyz_m"])
+                plan_m = self._grid.place(table["xyz_m"][::_WEIGHED_EVERY])
+                plan_m[:, 2] = cost / len(plan_m)
                 weighed.append(plan_m)
-        np.savez(self._path(bucket, "grains.npz"), allow_pickle=False, **joined(tables))
+        save_table(joined(tables), self._path(bucket, "grains.npz"))
         for name in model:
             self._path(bucket, f"{name}.raw").unlink(missing_ok=True)
         return count, np.concatenate(weighed, dtype=np.float32)
@@ -181,10 +188,12 @@ class Store:
 
 
 @contextmanager
-def stored(cloud: Cloud, whole: Whole, grain_m: float, more: Mapping[str, Array] | None = None) -> Iterator[Store]:
+def stored(
+    cloud: Cloud, whole: Whole, grain_m: float, more: Mapping[str, Array] | None = None, merges: bool = True
+) -> Iterator[Store]:
     """The cloud's store, in a scratch folder that is removed at the end."""
     with scratch_folder() as folder:
-        yield Store(folder, cloud, whole, grain_m, more or {})
+        yield Store(folder, cloud, whole, grain_m, more or {}, merges)
 
 
 def merged(table: Table, voxels: Voxels, averaged: Sequence[str] = _MEANS) -> Table:
@@ -224,18 +233,24 @@ def as_cloud(table: Table, frame: Frame, whole: Whole | None = None) -> tuple[Cl
 
 def save_cloud(cloud: Cloud, path: Path, **more: Array) -> None:
     """Write a cloud's columns and any others, for `load_cloud` on another machine."""
-    np.savez(path, allow_pickle=False, **cloud.columns(), **more)
+    save_table(cloud.columns() | more, path)
 
 
 def load_cloud(path: Path) -> tuple[Cloud, Table]:
     """The cloud that `save_cloud` wrote, in no particular frame, and the other columns."""
-    return as_cloud(_load(path), Frame())
+    return as_cloud(load_table(path), Frame())
 
 
 def _grid(whole: Whole) -> Grid:
     return Grid(whole.origin_m, whole.axes)
 
 
-def _load(path: Path, names: Sequence[str] = ()) -> Table:
+def save_table(table: Table, path: Path) -> None:
+    """Write arrays by name."""
+    np.savez(path, allow_pickle=False, **table)
+
+
+def load_table(path: Path, names: Sequence[str] = ()) -> Table:
+    """All of a file's arrays, or those named."""
     with np.load(path) as arrays:
         return {name: arrays[name] for name in names or arrays}

@@ -16,7 +16,6 @@ from hbim.core.memory import free_bytes, require_memory
 
 DEFAULT_MEMORY = "2GB"
 _LEAST_BYTES = 10**7
-TILE_POINTS = (2_000_000, 3_500_000)  # A smaller tile would be mostly halo.
 _BYTES_PER_TILE_POINT = 560  # The forest's features, and their share of all else that a command holds.
 _BYTES_PER_FITTED_POINT = 400
 _SIZE = re.compile(r"\s*(\d+(?:[.,]\d{1,2}|\.\d+)?|\.\d+)\s*(?:([kmgt])(i?)b?|(b))?\s*", re.I)
@@ -31,16 +30,18 @@ class Resources:
     scratch: Path | None = None
     output: Path | None = None
     bytes_per_point: int = 0
+    least_tile_points: int = 2_000_000  # A smaller tile would be mostly halo.
+    most_tile_points: int = 3_500_000
 
     @property
     def tile_points(self) -> int:
         """The most points worked on at once. More memory than the default does not enlarge it, so results stay."""
-        return max(TILE_POINTS[0], min(self.memory_bytes // _BYTES_PER_TILE_POINT, TILE_POINTS[1]))
+        return max(self.least_tile_points, min(self.memory_bytes // _BYTES_PER_TILE_POINT, self.most_tile_points))
 
     @property
     def fitted_points(self) -> int:
         """The most points that elements are fitted to at once."""
-        return max(TILE_POINTS[0], self.memory_bytes // _BYTES_PER_FITTED_POINT)
+        return max(self.least_tile_points, self.memory_bytes // _BYTES_PER_FITTED_POINT)
 
     @property
     def disk(self) -> Path:
@@ -67,7 +68,7 @@ def resources(
     folder = None if scratch is None else Path(scratch).absolute()
     if folder and not folder.is_dir():
         raise HbimError(f"The scratch folder {scratch} does not exist. Make it, or name another with --scratch.")
-    with _set(Resources(_bytes_of(memory), scheduler, folder)):
+    with within(replace(current(), memory_bytes=_bytes_of(memory), scheduler=scheduler, scratch=folder)):
         yield
 
 
@@ -76,12 +77,13 @@ def writing(output: PathLike | None, bytes_per_point: int = 0) -> Iterator[None]
     """Keep scratch files on the disk of `output`, and have readers check that it has room for the whole job."""
     path = current().output if output is None else Path(output).absolute()
     memory_bytes = int(max(min(current().memory_bytes, 0.7 * free_bytes()), _LEAST_BYTES))
-    with _set(replace(current(), memory_bytes=memory_bytes, output=path, bytes_per_point=bytes_per_point)):
+    with within(replace(current(), memory_bytes=memory_bytes, output=path, bytes_per_point=bytes_per_point)):
         yield
 
 
 @contextmanager
-def _set(value: Resources) -> Iterator[None]:
+def within(value: Resources) -> Iterator[None]:
+    """Make these the current resources."""
     token = _CURRENT.set(value)
     try:
         yield

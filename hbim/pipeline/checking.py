@@ -16,6 +16,7 @@ from hbim.checking.revit import Subject, check_revit_rules
 from hbim.checking.validity import OUR_IDS, check_ids, check_schema, read_ids
 from hbim.checking.verdict import Verdict
 from hbim.clouds import ReadOptions, Scan, check_output, read_scan, scan_from_arrays, write_scan
+from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace
@@ -103,7 +104,7 @@ def check(
         if output:
             fields = {
                 "deviation_m": comparison.matches.deviation_m,
-                "element_id": (comparison.matches.part + 1).astype(np.uint32),
+                "element_id": spill.mapped(lambda part: (part + 1).astype(np.uint32), comparison.matches.part),
             }
             write_scan(
                 scan_from_arrays(scan.xyz(), comparison.colours(), fields, scan.crs.to_wkt() if scan.crs else None),

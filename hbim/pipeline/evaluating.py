@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds import ReadOptions, Scan
+from hbim.core import spill
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_folder
 from hbim.pipeline.segmenting import as_scan
@@ -59,7 +60,8 @@ def evaluate(
         from hbim.segmentation.mk3dnet.scoring import predict_and_score_views
         from hbim.segmentation.routing import routed_labels
 
-        cloud = true.cloud()
+        part = true.working_part()
+        cloud, true_ids = part.cloud(), true_ids if part is true else part.labels(label_field, target)
         beliefs, images = predict_and_score_views(loaded, cloud, true_ids)
         routed = routed_labels(loaded, cloud, true_ids, beliefs)
         known = {each.id for class_id in loaded.class_ids for each in target.lineage(class_id)}
@@ -94,5 +96,6 @@ def _require_same_points(found: Scan, true: Scan) -> None:
 
 def _bare_ids(*fields: np.ndarray) -> Taxonomy:
     """A flat taxonomy of whatever ids occur, for files that do not say what theirs mean."""
-    ids = {int(each) for values in fields for each in np.unique(values) if 0 < each < 1 << 16}
+    found = (each for values in fields for rows in spill.blocks(len(values)) for each in np.unique(values[rows]))
+    ids = {int(each) for each in found if 0 < each < 1 << 16}
     return Taxonomy("ids", tuple(TaxonClass(each, f"class {each}") for each in sorted(ids)))

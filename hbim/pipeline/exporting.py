@@ -10,22 +10,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hbim.core.arrays import Array
+from hbim.core import spill
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
 from hbim.core.progress import step
 from hbim.core.site import Site
-from hbim.export import attributes, rdf
+from hbim.export import attributes
 from hbim.export.drawings.request import ELEVATIONS, VIEWS, Request, request_for
 from hbim.export.site_file import read_site, site_path, write_site
 from hbim.taxonomy import Taxonomy, concept, load_taxonomy, map_ids
 from hbim.taxonomy.sites import map_site
+from hbim.taxonomy.turtle import RDF_SUFFIXES
 
 if TYPE_CHECKING:
     from hbim.clouds import Scan
 
 LABELLED = "labelled.laz"
 _MOST_BUILDINGS = 4  # With more, each is drawn only on request.
+_GRAPHS = (*RDF_SUFFIXES, ".graphml")
 _DRAWING = {"--view", "--building", "--storey", "--height", "--line", "--scale"}
 # Each suffix, and the options that apply to it.
 _OPTIONS: dict[str, set[str]] = {
@@ -37,7 +40,7 @@ _OPTIONS: dict[str, set[str]] = {
     ".tiff": {"--pixel"},
     ".png": _DRAWING | {"--pixel"},
     "tileset.json": {"--crs", "--geoid", "--at"},
-} | {each: set() for each in (".csv", ".html", ".3d.html", ".glb", ".json", ".city.json", ".cityjson", *rdf.SUFFIXES)}
+} | {each: set() for each in (".csv", ".html", ".3d.html", ".glb", ".json", ".city.json", ".cityjson", *_GRAPHS)}
 
 
 def export(
@@ -132,8 +135,10 @@ def export(
             _write_tiles(site, _chunks(site, original, source.parent), output, crs, geoid, at)
         elif suffix == ".html":
             _write_report(site, original, source.parent, output)
-        elif suffix in rdf.SUFFIXES:
-            rdf.write_graph(site, output)
+        elif suffix in _GRAPHS:
+            from hbim.export.rdf import write_graph
+
+            write_graph(site, output)
         else:
             _write_drawing(
                 original if suffix == ".png" else site, request, scale or 100, pixel_m, source.parent, output
@@ -199,7 +204,7 @@ def _write_drawing(
             from hbim.export.drawings.orthoimage import write_orthoimage
 
             scan, cloud = _labelled(site, folder)
-            write_orthoimage(views, cloud.take(~_in_the_way(site, scan)), scale, pixel_m, staged)
+            write_orthoimage(views, cloud.take(_in_sight(site, scan)), scale, pixel_m, staged)
 
 
 def _write_report(site: Site, original: Site, folder: Path, output: Path) -> None:
@@ -275,11 +280,11 @@ def _labelled(site: Site, folder: Path) -> tuple["Scan", Cloud]:
     scan = read_scan([folder / LABELLED], ReadOptions(units=units, up=str(site.provenance.settings.get("up", "z"))))
     cloud = scan.cloud()
     shift_m = np.subtract(cloud.frame.origin_m, site.frame.origin_m).astype(np.float32)
-    return scan, replace(cloud, xyz_m=cloud.xyz_m + shift_m, frame=site.frame)
+    return scan, replace(cloud, xyz_m=spill.mapped(lambda xyz_m: xyz_m + shift_m, cloud.xyz_m), frame=site.frame)
 
 
-def _in_the_way(site: Site, scan: "Scan") -> np.ndarray:
-    """Points of plants, vehicles, people and noise, which would hide the fabric."""
+def _in_sight(site: Site, scan: "Scan") -> np.ndarray:
+    """All but the points of plants, vehicles, people and noise, which would hide the fabric."""
     taxonomy = Taxonomy.from_data(site.taxonomy)
     hiding = [each.id for each in taxonomy.classes if concept(taxonomy.concept_id(each.id)).shape in ("plant", "none")]
-    return np.isin(scan.labels("class_id", taxonomy), hiding)
+    return spill.mapped(lambda ids: ~np.isin(ids, hiding), scan.labels("class_id", taxonomy))

@@ -16,7 +16,7 @@ from hbim.core.site import Element, Site
 from hbim.core.threads import thread_map
 from hbim.export.scene import scene_of
 from hbim.geometry.deviation import deviation_of
-from hbim.geometry.groups import rows_by
+from hbim.geometry.groups import counts_by, drawn_from_each, rows_by
 from hbim.geometry.triangles import TriangleTree
 
 _MEASURED_POINTS = 2000
@@ -47,17 +47,10 @@ def joined_sites(sites: Sequence[Site]) -> Site:
 
 def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints) -> Site:
     """Count every point, and measure each element against an even sample of its own, at the scan's full density."""
-    counts, unmodelled = np.zeros(len(site.elements) + 1, np.int64), np.zeros(1 << 16, np.int64)
-    for rows in spill.blocks(len(cloud)):
-        counts += np.bincount(element_of_point[rows] + 1, minlength=len(counts))
-        unmodelled += np.bincount(class_ids[rows][element_of_point[rows] < 0], minlength=len(unmodelled))
-    chance, rng = np.r_[_MEASURED_POINTS / np.maximum(counts[1:], 1), 0].astype(np.float32), np.random.default_rng(0)
-    sample_m, owners = [], []
-    for rows in spill.blocks(len(cloud)):
-        is_drawn = rng.random(rows.stop - rows.start, np.float32) < chance[element_of_point[rows]]
-        sample_m.append(cloud.xyz_m[rows][is_drawn])
-        owners.append(element_of_point[rows][is_drawn])
-    xyz_m = np.concatenate(sample_m)
+    counts = counts_by(element_of_point, len(site.elements))
+    unmodelled = spill.tally(spill.take(class_ids, spill.mapped(lambda rows: rows < 0, element_of_point)))
+    sample = drawn_from_each(element_of_point, counts, _MEASURED_POINTS)
+    xyz_m = spill.take(cloud.xyz_m, sample)
 
     def measured(job: tuple[Element, Mesh, int, Ints]) -> Element:
         element, mesh, count, drawn = job
@@ -67,8 +60,8 @@ def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints
         return replace(element, survey=survey)
 
     with step("Measuring the elements against the whole scan"):
-        drawn = rows_by(np.concatenate(owners), len(site.elements))
-        elements = thread_map(measured, zip(site.elements, scene_of(site).meshes, counts[1:].tolist(), drawn))
+        drawn = rows_by(spill.take(element_of_point, sample), len(site.elements))
+        elements = thread_map(measured, zip(site.elements, scene_of(site).meshes, counts.tolist(), drawn))
     return replace(
         site, elements=tuple(elements), points=_by_id(spill.tally(class_ids)), unmodelled_points=_by_id(unmodelled)
     )

@@ -63,7 +63,7 @@ class Patches:
                 f"The patches were cut from {missing[0]}, which is gone and is needed as their surroundings. "
                 f"Put it back, or correct its path in {self.folder / MANIFEST}."
             )
-        return read_scan(self.scans, self.options)
+        return read_scan(self.scans, self.options).working_part()
 
     def labels_on(self, scan: Scan, files: list[Path], field: str, taxonomy: Taxonomy) -> Ints:
         """The files' labels on the scan's own points, matched by position since editors reorder and split them."""

@@ -11,11 +11,11 @@ from hbim.clouds import ReadOptions, Scan, check_output, read_scan, selection, w
 from hbim.clouds.localising import local_cloud
 from hbim.clouds.options import UP_AXES
 from hbim.clouds.transform import normalised, read_transform, undone
+from hbim.core import spill
 from hbim.core.arrays import Floats, Mask
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace, staged_file
 from hbim.core.progress import step
-from hbim.core.threads import row_blocks
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +62,10 @@ def prepare(
     removed: dict[str, int] = {}
 
     def keep(scan: Scan, reason: str, mask: Mask) -> Scan:
-        if not mask.any():
+        if not (count := spill.count_of(mask)):
             low, high = (", ".join(f"{value:.10g}" for value in corner) for corner in scan.bounds())
             raise HbimError(f"All points are {reason}. The scan runs from {low} to {high}: clip in those coordinates.")
-        removed[reason] = int(len(mask) - mask.sum())
+        removed[reason] = len(mask) - count
         return scan.take(mask)
 
     if box is not None:
@@ -75,11 +75,16 @@ def prepare(
         scan = keep(scan, "outside the polygon", _where(scan, lambda xyz: selection.in_polygon(xyz[:, plan], area)))
     if outlier_sigmas is not None:
         with step("Finding outliers"):
-            scan = keep(scan, "outliers", ~selection.are_outliers(local_cloud(scan).xyz_m, outlier_sigmas))
+            scan = keep(
+                scan,
+                "outliers",
+                spill.mapped(np.logical_not, selection.are_outliers(local_cloud(scan), outlier_sigmas)),
+            )
     # Only these steps need the true scale and up axis, so only they are refused when those are in doubt.
     cloud = scan.cloud() if voxel_m or (align and not tilt) else None
     if cloud and voxel_m:
-        on_grid_m = cloud.xyz_m + np.mod(cloud.frame.origin_m, voxel_m).astype(np.float32)
+        shift_m = np.mod(cloud.frame.origin_m, voxel_m).astype(np.float32)
+        on_grid_m = spill.mapped(lambda xyz_m: xyz_m + shift_m, cloud.xyz_m)
         scan = keep(scan, "thinned out", selection.nearest_voxel_centres(on_grid_m, voxel_m))
     record = output.with_name(f"{output.name}.transform.json")
     if not (centre or align or tilt):
@@ -96,8 +101,11 @@ def prepare(
 
 
 def _where(scan: Scan, test: Callable[[Floats], Mask]) -> Mask:
-    """Test the coordinates in blocks, so that a scan which barely fits in memory can still be cut."""
-    return np.concatenate([test(part.xyz(rows)) for part in scan.parts for rows in row_blocks(len(part))])
+    mask = spill.zeros(len(scan), bool)
+    for part, span in scan.spans():
+        for rows in spill.blocks(len(part), spill.WRITTEN_ROWS):
+            mask[span][rows] = test(part.xyz(rows))
+    return mask
 
 
 def _check_settings(box: Sequence[float] | None, positive: dict[str, float | None]) -> None:

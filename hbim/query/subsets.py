@@ -9,6 +9,7 @@ from ifcopenshell.util.element import get_aggregate, get_container, get_decompos
 
 from hbim.checking.reading import Entity, Model, instances, physical_elements, read_ifc
 from hbim.clouds import read_scan, write_scan
+from hbim.core import spill
 from hbim.core.errors import HbimError
 from hbim.core.files import staged_file
 from hbim.core.ids import global_id
@@ -33,8 +34,8 @@ def write_points(run: Path, global_ids: Set[str], path: Path) -> None:
     if not chosen.any():
         raise _nothing_found()
     scan = read_scan(run / "labelled.laz")
-    keep = np.isin(scan.field(ELEMENT_FIELD), np.flatnonzero(chosen))
-    if not keep.any():
+    keep = spill.mapped(lambda ids: np.isin(ids, np.flatnonzero(chosen)), scan.field(ELEMENT_FIELD))
+    if not spill.count_of(keep):
         raise HbimError("The elements found have no points: the scan shows them only as holes. Write them as .ifc.")
     write_scan(scan.take(keep), path)
 

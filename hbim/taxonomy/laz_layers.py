@@ -17,6 +17,7 @@ from pathlib import Path
 import lazrs
 import numpy as np
 
+from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.files import staged_file
 from hbim.core.threads import row_blocks
@@ -116,7 +117,7 @@ class LayeredLaz:
         layout = np.dtype(
             {"names": ["flags", "id"], "formats": formats, "offsets": [15, at], "itemsize": self._point_bytes}
         )
-        labels = np.empty(self._count, layout["id"])
+        labels = spill.zeros(self._count, layout["id"])
         block = np.zeros(min(self._count, 16 * self._chunk_points), layout)
         for _ in self._chunks():  # Each is checked, since the decoder trusts the sizes that a chunk states.
             pass
@@ -124,7 +125,7 @@ class LayeredLaz:
             file.seek(self._points_at)
             selection = lazrs.DecompressionSelection(lazrs.SELECTIVE_DECOMPRESS_ALL_EXTRA_BYTES)
             decoder = lazrs.ParLasZipDecompressor(file, self._settings, selection)
-            for rows in row_blocks(self._count, len(block)):
+            for rows in spill.blocks(self._count, len(block)):
                 points = block[: rows.stop - rows.start]
                 try:
                     decoder.decompress_many(points.view(np.uint8))
@@ -153,10 +154,12 @@ class LayeredLaz:
         records = self._new_records(settings, taxonomy)
         head = b"".join(_RECORD_HEAD.pack(0, *key, len(data), note) + data for key, note, data in records)
         point_at, layer_at, lengths = self._point_bytes - self._extra_bytes + start, self._core_layers + start, []
+        runs = spill.blocks(self._count, 512 * self._chunk_points)
+        encoded = (chunk for rows in runs for chunk in self._encoded(class_ids[rows]))
         with staged_file(path) as staged, staged.open("wb") as file, self._path.open("rb") as source:
             points_at = file.write(self._header + head)
             file.write(bytes(8))
-            for (first, layers), (first_id, id_layers, count) in zip(self._chunks(), self._encoded(class_ids)):
+            for (first, layers), (first_id, id_layers, count) in zip(self._chunks(), encoded):
                 layers[layer_at : layer_at + replaced] = id_layers
                 sizes = struct.pack(f"<{1 + len(layers)}I", count, *map(len, layers))
                 first = first[:point_at] + first_id + first[point_at + replaced :]
@@ -200,7 +203,7 @@ class LayeredLaz:
         stream = io.BytesIO(lazrs.compress_points(settings, class_ids.astype("<u2", copy=False).view(np.uint8), True))
         table = lazrs.read_chunk_table(stream, settings)
         stream.seek(8)
-        for (_, length), rows in zip(table, row_blocks(self._count, self._chunk_points)):
+        for (_, length), rows in zip(table, row_blocks(len(class_ids), self._chunk_points)):
             yield *_split(stream.read(length), 2, 2, rows.stop - rows.start), rows.stop - rows.start
 
 

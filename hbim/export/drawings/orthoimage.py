@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from hbim.core.arrays import Floats
+from hbim.core import spill
+from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.export.drawings.notes import Notes, arrange, extent_m, notes_for, round_size
 from hbim.export.drawings.views import View
 from hbim.export.pictures import PointView, scan_colours
 from hbim.geometry.density import spacing_m
-from hbim.geometry.raster import Camera
+from hbim.geometry.raster import Camera, draw_points
 
 MOST_PIXELS = 80_000_000
 _PRINT_PIXEL_MM = 0.2
@@ -39,18 +40,31 @@ def write_orthoimage(views: Sequence[View], cloud: Cloud, scale: float, pixel_m:
             f"Give --pixel {round_size(2.5 * finest_m):g} or more, or ask for fewer views."
         )
     width, height = np.ceil(size_m / pixel_m).astype(int).tolist()
-    sheet, colours = Image.new("RGB", (width, height), "white"), scan_colours(cloud)
+    sheet = Image.new("RGB", (width, height), "white")
     for view, box_m, written, shift_m in zip(views, boxes_m, notes, shifts_m):
         corner_m = np.array([0.0, height * pixel_m]) - shift_m  # The sheet's top left, in this view.
         left, top = math.floor((box_m[0, 0] - corner_m[0]) / pixel_m), math.floor((corner_m[1] - box_m[1, 1]) / pixel_m)
         columns, rows = np.ceil((box_m[1] - box_m[0]) / pixel_m).astype(int).tolist()
         top_left_m = corner_m[0] + left * pixel_m, corner_m[1] - top * pixel_m
         camera = Camera(view.axes, top_left_m, pixel_m, columns, rows, view.front_m)
-        inside = (cloud.xyz_m @ view.limits[:, :3].T.astype(np.float32) <= view.limits[:, 3]).all(axis=1)
-        seen = PointView(cloud.xyz_m[inside], camera, gap_m, thorough=True)
-        sheet.paste(seen.picture(colours[inside], relief=float(cloud.colour is None)), (left, top))
+        shown = cloud.take(_rows_shown(cloud.xyz_m, view, camera))
+        seen = PointView(shown.xyz_m, camera, gap_m, thorough=True)
+        sheet.paste(seen.picture(scan_colours(shown), relief=float(cloud.colour is None)), (left, top))
         _annotate(sheet, written, corner_m, pixel_m, scale / 1000 / pixel_m)
     sheet.save(path, "PNG", dpi=(0.0254 * scale / pixel_m,) * 2, compress_level=3)
+
+
+def _rows_shown(xyz_m: Floats, view: View, camera: Camera) -> Ints:
+    """The points within the view's limits. Where they are many, only those in front at some pixel are kept."""
+    rows, kept_m = np.empty(0, np.intp), xyz_m[:0]
+    for block in spill.blocks(len(xyz_m)):
+        inside = (xyz_m[block] @ view.limits[:, :3].T.astype(np.float32) <= view.limits[:, 3]).all(axis=1)
+        rows, kept_m = np.r_[rows, block.start + np.flatnonzero(inside)], np.vstack([kept_m, xyz_m[block][inside]])
+        if len(rows) > 2 * spill.BLOCK_ROWS:
+            index = draw_points(camera, kept_m).index
+            front = np.sort(index[index >= 0])
+            rows, kept_m = rows[front], kept_m[front]
+    return rows
 
 
 def _annotate(sheet: Image.Image, notes: Notes, corner_m: Floats, pixel_m: float, per_mm: float) -> None:
