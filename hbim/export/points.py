@@ -17,7 +17,6 @@ from hbim.core.arrays import Array, Floats
 from hbim.core.cloud import Cloud, Frame
 from hbim.core.files import require_file
 from hbim.core.site import Site
-from hbim.geometry.density import sample_rows
 
 LABELLED = "labelled.laz"
 _LABELS = [("element_id", "<u4"), ("confidence", "<f4"), ("class_id", "<u2"), ("concept_id", "<u2")]
@@ -75,6 +74,8 @@ def has_colour(site: Site) -> bool:
 
 def thinned(chunk: Array, site: Site, most_points: int) -> Array:
     """A chunk's share of about `most_points` of the site's, the same ones every time."""
+    from hbim.geometry.density import sample_rows  # It brings in numba, which decoding need not wait for.
+
     return sample_rows(chunk, math.ceil(len(chunk) * most_points / max(sum(site.points.values()), 1)))
 
 

@@ -117,7 +117,7 @@ let chosen = -1;
 function frame(least, most) {
   camera.target = plus(least, plus(most, least, -1), 0.5);
   const narrow = Math.max(1, canvas.clientHeight / canvas.clientWidth);
-  camera.distance = Math.max(0.5 * FOCAL * narrow * Math.hypot(...plus(most, least, -1)), 4);
+  camera.distance = Math.max(0.45 * FOCAL * narrow * Math.hypot(...plus(most, least, -1)), 4);
 }
 
 function axes() {
