@@ -70,8 +70,9 @@ def import_masks(
         str | None, typer.Option(metavar="T", help="The masks' classes. Default: the export's.")
     ] = None,
     values: Annotated[
-        str, typer.Option(metavar="KIND", help="numbers (from 0, as in ann_dir) or ids (the taxonomy's own).")
-    ] = "numbers",
+        str | None,
+        typer.Option(metavar="KIND", help="numbers (the default: from 0, as in ann_dir) or the classes' ids."),
+    ] = None,
     classification: Classification = False,
 ) -> None:
     """Lift masks of the views onto the points: the scan again, with class_id and confidence."""

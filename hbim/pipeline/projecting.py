@@ -25,7 +25,7 @@ from hbim.segmentation.deciding import Labels
 from hbim.segmentation.mk3dnet import dataset as stored
 from hbim.segmentation.mk3dnet.dataset import Dataset, Subject
 from hbim.segmentation.mk3dnet.dataset_configs import write_configs
-from hbim.segmentation.mk3dnet.dataset_masks import VALUES, MaskReader, find_masks, lift
+from hbim.segmentation.mk3dnet.dataset_masks import VALUES, MaskReader, find_masks, lift, refuse_ids
 from hbim.segmentation.mk3dnet.dataset_split import home_scenes, splits_of
 from hbim.segmentation.mk3dnet.surface import Surface, pixel_size_m
 from hbim.segmentation.mk3dnet.views import PAPER_PIXELS, VIEW_PIXELS
@@ -34,7 +34,7 @@ from hbim.settlement import SettlementOptions
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, to_concepts
 
 _SIZES = range(64, 1025, 32)
-_BYTES_PER_POINT = 250
+_BYTES_PER_POINT = 350
 _SUREST = 0.999  # A confidence of 1 marks a label that the user gave.
 _log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def export_views(
     target = None if taxonomy is None else load_taxonomy(taxonomy)
     scan = _whole_scan(scans, options)
     target, labels = _own_labels(scan, target, label_field)
-    palette, instances = target and stored.palette_of(target), _own_instances(scan, instance_field)
+    palette, instances = stored.palette_of(target) if target else None, _own_instances(scan, instance_field)
     cloud, site = scan.cloud(), None
     if drawings or (labels and instances is None):
         site, elements = _model(scan, cloud, labels)
@@ -106,17 +106,17 @@ def import_views(
     *,
     scans: PathLike | Iterable[PathLike] | None = None,
     taxonomy: PathLike | Taxonomy | None = None,
-    values: str = "numbers",
+    values: str | None = None,
     classification: bool = False,
 ) -> Labels:
     """Lift masks of an exported folder's views onto its scan, and write that with `class_id` and `confidence`.
 
-    Masks hold the classes' colours or else `values`: "numbers", from 0 in the taxonomy's order, or "ids".
+    Masks hold the classes' colours or else `values`: "numbers" from 0 in the taxonomy's order (the default), or "ids".
     `taxonomy` defaults to the export's, and `scans` to the files that it was made from.
 
     >>> import_views("views", "views/masks", "labelled.laz").class_ids
     """
-    if (values := values.strip().casefold()) not in VALUES:
+    if values is not None and (values := values.strip().casefold()) not in VALUES:
         raise HbimError(f"--values is {values!r}. Choose from {', '.join(VALUES)}.")
     if output is not None:
         check_output(output)
@@ -124,7 +124,9 @@ def import_views(
     target = dataset.taxonomy if taxonomy is None else load_taxonomy(taxonomy)
     if target is None:
         raise HbimError(f"{folder} was exported without a taxonomy. Name that of the masks with --taxonomy.")
-    found, reader = find_masks(Path(masks), dataset), MaskReader(target, values)
+    found, reader = find_masks(Path(masks), dataset), MaskReader(target, values or "numbers")
+    if values is None and target == dataset.taxonomy:
+        refuse_ids(dataset, found, target)
     scan = _exported_scan(dataset, scans)
     refuse_to_replace([*scan.paths, *files_among(taxonomy)], files_among(output))
     numbers, shares = lift(dataset, found, reader, Surface(scan.cloud(), dataset.pixel_m))
@@ -166,8 +168,7 @@ def _own_labels(scan: Scan, taxonomy: Taxonomy | None, field: str | None) -> tup
             _log.warning(f"The field {field} is not exported as labels, since no --taxonomy names its ids.")
         if field is None or known is None:
             return taxonomy, None
-    is_stored = field == "class_id" and scan.taxonomy
-    labels = given_labels(scan, field, scan.taxonomy if is_stored and not taxonomy else taxonomy or hub())
+    labels = given_labels(scan, field, taxonomy or (field == "class_id" and scan.taxonomy) or hub())
     if not labels.confidence.any():
         _log.warning(f"No point has a label in the field {field}, so the views are for prediction only.")
         return labels.taxonomy, None

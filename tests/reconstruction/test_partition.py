@@ -122,4 +122,4 @@ def test_scenes_are_spaces_of_the_site_the_ifc_and_the_graph(scan, tmp_path):
     write_graph(site, tmp_path / "graph.ttl")
     for source in ("graph.ttl", "model.ifc"):
         found = pipeline.query(tmp_path / source, "SELECT ?kind ?out { ?s hbim:scene ?kind ; hbim:isExternal ?out }")
-        assert sorted(map(tuple, found.rows)) == expected
+        assert sorted((kind.value, out.value == "true") for kind, out in found.rows) == expected

@@ -248,6 +248,11 @@ def test_one_room_is_split_by_blocks_and_its_elements_are_the_instances(tmp_path
     for view in manifest(dataset.folder)["views"]:
         pairs |= set(zip(*(picture(dataset.folder, kind, view).ravel() for kind in ("instance_dir", "ann_dir"))))
     assert len([pair for pair in pairs if pair[0]]) == 8  # Four walls, the floor, the ceiling, a door and a window.
+    # The hub's ids are its numbers plus one, so only the labels can show that these masks hold ids.
+    masks = masks_in(tmp_path, tmp_path / "masks", lambda mask: Image.fromarray(np.asarray(mask) + 1))
+    with pytest.raises(HbimError, match="Say which they hold"):
+        pipeline.import_views(dataset.folder, masks)
+    assert np.mean(pipeline.import_views(dataset.folder, masks, values="ids").class_ids == scan.ids) > 0.99
 
 
 @pytest.mark.parametrize("name", built_in_names())

@@ -16,7 +16,7 @@ from hbim.taxonomy import concept
 def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m: float, is_open: bool) -> list[View]:
     """`box_m` holds the box's corners along the rows of `axes`. There are no views if it holds no element.
 
-    The doors of a scene that `is_open`, such as a colonnade, are seen from across it, and others from before them.
+    The elevation is of the side with most doors and windows or, if the scene `is_open`, of that with least wall.
     """
     limits = np.column_stack([np.vstack([axes, -axes]), np.concatenate([box_m[1], -box_m[0]])])
     shapes = [concept(element.concept_id).shape for element in model.site.elements]
@@ -31,14 +31,13 @@ def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m:
     scene = model.holding(meshes)
     if not len(scene.mesh.faces):
         return []
-    # The front is the long side that has the doors and windows, and the section runs across it.
+    # The front is a long side, and the section runs across it.
     across = int(np.ptp(box_m, axis=0)[:2].argmin())
-    openings_m = [
-        (mesh.vertices_m @ axes[across]).mean() - box_m[:, across].mean()
-        for shape, mesh in zip(shapes, meshes)
-        if shape in ("door", "window") and len(mesh.faces)
-    ]
-    towards = axes[across] * (1 if (sum(openings_m) > 0) != is_open else -1)
+    is_telling = np.isin(shapes, ("wall",) if is_open else ("door", "window"))[scene.element_of_face]
+    offsets_m = (scene.mesh.vertices_m @ axes[across])[scene.mesh.faces[is_telling]].mean(axis=1) - box_m[
+        :, across
+    ].mean()
+    towards = axes[across] * (1 if (offsets_m @ scene.areas_m2[is_telling] > 0) != is_open else -1)
     bearing_deg = math.degrees(math.atan2(-towards[0], -towards[1]))
     elevation = View(f"{title}: elevation", scene, view_axes(bearing_deg, 0), limits)
     side = view_axes(bearing_deg + 90, 0)

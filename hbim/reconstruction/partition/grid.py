@@ -8,7 +8,7 @@ import shapely
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from hbim.core.arrays import Floats, Mask
+from hbim.core.arrays import Floats, Ints, Mask
 from hbim.geometry.frames import turn
 from hbim.geometry.rasters import grown
 from hbim.reconstruction.partition.layouts import Layout
@@ -41,7 +41,7 @@ def find_columns(layout: Layout) -> Floats:
     return found_m[np.unique(_neighbours(found_m))]
 
 
-def _neighbours(columns_m: Floats) -> Floats:
+def _neighbours(columns_m: Floats) -> Ints:
     pairs = KDTree(columns_m).query_pairs(_BAY_M[1], output_type="ndarray")
     return pairs[np.hypot(*(columns_m[pairs[:, 0]] - columns_m[pairs[:, 1]]).T) > _BAY_M[0]]
 

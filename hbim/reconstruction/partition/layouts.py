@@ -14,6 +14,7 @@ from hbim.taxonomy import concepts
 HEADROOM_M = 1.9
 _WIDEST_SHADOW_M = 3.0  # Whatever stands on a floor, or hides it, is narrower than this.
 _WIDEST_DOOR_M = 2.0
+_COARSEST_CELL_M = 0.35  # In larger cells a tree cannot be told from a room.
 _SMALLEST_FLOOR_M2 = 6.0
 _UNKNOWN, _LOOSE, _DOOR, _WALL, _COLUMN = range(5)
 _ROLES = {"plant": _LOOSE, "object": _LOOSE, "none": _LOOSE, "door": _DOOR, "window": _WALL, "wall": _WALL}
@@ -90,6 +91,8 @@ def layouts_of(xyz_m: Floats, concept_ids: Ints | None, cell_m: float) -> Iterat
     """The ground and then each upper floor. Labels, where there are any, clear the view and close the doorways."""
     roles = np.zeros(len(xyz_m), np.uint8) if concept_ids is None else _role_of_concept()[concept_ids]
     raster = Raster.around(xyz_m, cell_m)
+    if raster.cell_m > _COARSEST_CELL_M:
+        return
     fabric = _Runs.of(raster, xyz_m[(roles != _LOOSE) & (roles != _DOOR)] if roles.any() else xyz_m)
     if len(fabric.cell) == 0:
         return

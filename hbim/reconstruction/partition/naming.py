@@ -60,7 +60,7 @@ def _is_gate(area: Area) -> bool:
     """A broad covered way from the outside into a yard, at once or through the other half of its gate house."""
     if not area.is_covered or area.ways_m.get(None, 0) < 1.5:
         return False
-    halves = [area, *(other for other in area.ways_m if _is_other_half(area, other))]
+    halves = [area, *(other for other in area.ways_m if other and _is_other_half(area, other))]
     return any(
         yard and not yard.is_covered and wide_m >= 1.5 for half in halves for yard, wide_m in half.ways_m.items()
     )

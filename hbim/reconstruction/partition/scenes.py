@@ -46,12 +46,12 @@ class Scene:
         return rows[self.beyond_m(xyz_m[rows]) == 0]
 
     def beyond_m(self, xyz_m: Floats) -> Floats:
-        """How far each point is outside the box, along the axis on which it is furthest."""
-        beyond_m = np.zeros(len(xyz_m), xyz_m.dtype)
+        """How far each point is from the box."""
+        squares_m2 = np.zeros(len(xyz_m), xyz_m.dtype)
         for axis, (low_m, high_m) in zip(self.axes.astype(xyz_m.dtype), self.box_m.T.tolist()):
             along_m = xyz_m @ axis
-            beyond_m = np.maximum(beyond_m, np.maximum(low_m - along_m, along_m - high_m))
-        return beyond_m
+            squares_m2 += (along_m - np.clip(along_m, low_m, high_m)) ** 2
+        return np.sqrt(squares_m2)
 
 
 def wall_angle(xyz_m: Floats) -> float:
@@ -72,7 +72,7 @@ def wall_angle(xyz_m: Floats) -> float:
 
 def areas_in(xyz_m: Floats, concept_ids: Ints | None, angle: float, cell_m: float) -> list[Area]:
     """The named areas of every floor. The walls run at about `angle` radians, and at right angles to that."""
-    axes, found = turn(angle), []
+    axes, found = turn(angle), list[Area]()
     for layout in layouts_of(xyz_m @ axes.astype(xyz_m.dtype), concept_ids, cell_m):
         fresh = named(find_areas(layout))
         # A room over a cellar is on the ground only where the cellar ends, and is found again whole.
@@ -101,7 +101,8 @@ def partition(xyz_m: Floats, concept_ids: Ints | None = None) -> list[Scene]:
     areas = areas_in(xyz_m, concept_ids, angle, max(0.1, 2 * spacing_m(xyz_m)))
     # One point stands for each voxel. The others lie within the overlap of it.
     samples_m = xyz_m[voxelise(xyz_m, _GRAIN_M).first].astype(float)
-    scenes = [scene for area in areas for scene in _boxes(area, areas)]
+    plans = shapely.STRtree([area.plan for area in areas])
+    scenes = [scene for area in areas for scene in _boxes(area, [areas[row] for row in plans.query(area.plan)])]
     scenes, left_m = _adopting(scenes, samples_m)
     scenes = sorted([*scenes, *_tiles(left_m, angle)], key=lambda scene: KINDS.index(scene.kind))
     counts, margin_m = Counter[str](), np.array([[-OVERLAP_M], [OVERLAP_M]])
@@ -111,12 +112,12 @@ def partition(xyz_m: Floats, concept_ids: Ints | None = None) -> list[Scene]:
     return scenes
 
 
-def _boxes(area: Area, areas: list[Area]) -> Iterator[Scene]:
+def _boxes(area: Area, near: list[Area]) -> Iterator[Scene]:
     """The area's box, from its floor to the next; a long one is cut at the nearest lines of its columns."""
     side = np.diff(shapely.get_coordinates(shapely.oriented_envelope(area.plan))[:2], axis=0)[0]
     axes = turn(np.angle(complex(*side) ** 4) / 4).T
     low_m, high_m = bounds_m(shapely.get_coordinates(area.plan) @ axes[:2, :2].T)
-    stacked_m = [other.floor_m for other in areas if (other.plan & area.plan).area > 0.3 * area.plan.area]
+    stacked_m = [other.floor_m for other in near if (other.plan & area.plan).area > 0.3 * area.plan.area]
     top_m = min((floor_m for floor_m in stacked_m if floor_m > area.floor_m + HEADROOM_M), default=np.inf)
     bottom_m = area.floor_m - 0.2 if min(stacked_m) < area.floor_m - HEADROOM_M else -np.inf
     cuts_m = []

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -174,7 +175,7 @@ def _save(pixels: Array, stem: Path, palette: Ints | None) -> None:
     if pixels.dtype == np.int32:  # PNG holds no more than 16 bits.
         picture.save(stem.with_suffix(".tif"), compression="tiff_lzw")
     else:
-        picture.save(stem.with_suffix(".png"), compress_level=1)
+        picture.save(stem.with_suffix(".png"), compress_level=1, compress_type=zlib.Z_RLE)
 
 
 def write_manifest(dataset: Dataset, subject: Subject, records: list[dict[str, Any]], path: Path) -> None:

@@ -20,6 +20,7 @@ VALUES = ("numbers", "ids")
 _SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 _BLENDED = -1  # A colour between two classes', which casts no vote.
 _MOST_BLENDED = 0.25
+_COMPARED = 16  # Masks, to tell ids from numbers.
 _NEAR_PIXELS = 8  # How far votes are carried into what only the views without a mask show.
 _PACK = np.array([1 << 16, 1 << 8, 1], np.int32)
 
@@ -126,6 +127,28 @@ def _resized(picture: Image.Image, shape: tuple[int, ...], path: Path) -> Image.
             "It may be scaled, but not cropped or padded: make it cover the view exactly."
         )
     return picture.resize((width, height), Image.Resampling.NEAREST)
+
+
+def refuse_ids(dataset: Dataset, masks: dict[str, Path], taxonomy: Taxonomy) -> None:
+    """Ids that pass for numbers would shift every class. The export's own labels, if it has any, give them away."""
+    by_number, by_id = (MaskReader(taxonomy, values) for values in VALUES)
+    agreement = []
+    for name in list(masks)[:: len(masks) // _COMPARED + 1]:
+        if (own := dataset.folder / "ann_dir" / dataset.views[name] / f"{name}.png").is_file():
+            is_drawn = dataset.point_index(name) >= 0
+            true, as_numbers = by_number.read(own, is_drawn), by_number.read(masks[name], is_drawn)
+            try:
+                as_ids = by_id.read(masks[name], is_drawn)
+            except HbimError:
+                return
+            agreement.append(np.array([as_numbers == true, as_ids == true])[:, true != IGNORED])
+    if agreement and (right := np.hstack(agreement)).size:
+        numbers_share, ids_share = right.mean(axis=1)
+        if ids_share > max(0.5, 2 * numbers_share):
+            raise HbimError(
+                f"The masks agree with the scan's labels in {ids_share:.0%} of pixels as class ids, and in "
+                f"{numbers_share:.0%} as class numbers. Say which they hold: give --values ids or --values numbers."
+            )
 
 
 def lift(dataset: Dataset, masks: dict[str, Path], reader: MaskReader, surface: Surface) -> tuple[Ints, Floats]:
