@@ -17,18 +17,23 @@ SUITES = (
     "reconstruction",
     "exports",
     "viewer",
+    "twin",
+    "kpsg",
+    "mk3dnet",
     "views",
     "villages",
-    "scale",
     "readers",
     "taxonomies",
 )
+LONG_SUITES = ("scale", "kpsg_accuracy", "mk3dnet_accuracy")  # Half an hour or more each.
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")
+parser.add_argument(
+    "suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (the default), {', '.join(LONG_SUITES)}"
+)
 parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder, and keep its files")
 arguments = parser.parse_args()
-if unknown := set(arguments.suites) - set(SUITES):
+if unknown := set(arguments.suites) - {*SUITES, *LONG_SUITES}:
     parser.error(f"there is no suite {', '.join(unknown)}")
 if not DATA.is_dir():
     parser.error(f"the evaluation data is not in {DATA}; set HBIM_SHARED to the folder that holds data/ and tools/")

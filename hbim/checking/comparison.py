@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbim.checking.accuracy import loa
+from hbim.checking.accuracy import deviation_colours, loa
 from hbim.checking.matching import Matches, match_points
 from hbim.checking.reading import MapConversion, Part
 from hbim.core import spill
@@ -25,7 +25,6 @@ LEAST_POINTS = 10
 LEAST_PATCH_M2 = 0.25
 _LEAST_OVERLAP = 0.001
 _LEAST_DRAWN = 2000
-_INSIDE, _ON, _OUTSIDE = (33, 102, 172), (225, 235, 215), (202, 50, 45)
 _MISSED, _IGNORED = (190, 60, 200), (150, 150, 150)
 
 
@@ -70,9 +69,7 @@ class Comparison:
 
     def colours(self) -> Ints:
         """Blue inside the model, pale on it and red outside, full at the tolerance; purple where it has nothing."""
-        levels = np.linspace(-1, 1, 255)
-        ramp = np.column_stack([np.interp(levels, (-1, 0, 1), stops) for stops in zip(_INSIDE, _ON, _OUTSIDE)])
-        palette = np.vstack([ramp, _MISSED, _IGNORED]).astype(np.uint8)
+        palette = np.vstack([deviation_colours(np.linspace(-1, 1, 255)), _MISSED, _IGNORED]).astype(np.uint8)
 
         def coloured(deviation_m: Floats, part: Ints, counted: Mask) -> Ints:
             level = np.rint(127 + 127 * np.clip(np.nan_to_num(deviation_m) / self.tolerance_m, -1, 1))

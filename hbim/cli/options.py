@@ -18,6 +18,10 @@ TargetTaxonomy = Annotated[
 ModelFile = Annotated[
     Path | None, typer.Option("--model", metavar="M", help="A file from `hbim train`. Default: the starter model.")
 ]
+ModelFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--model", metavar="M", help="A file from `hbim train`. Default: the starter. Several are averaged."),
+]
 MinConfidence = Annotated[
     float, typer.Option(metavar="P", help="A point less sure than this (0 to 1) stops at a parent class or unlabelled.")
 ]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import Classification, Device, MinConfidence, ModelFile, TargetTaxonomy, Wgs84
+from hbim.cli.options import Classification, Device, MinConfidence, ModelFiles, TargetTaxonomy, Wgs84
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import run_lines
 from hbim.clouds.options import ReadOptions
@@ -17,7 +17,7 @@ def command(
     scans: Scans,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder for the results.")],
     taxonomy: TargetTaxonomy = None,
-    model: ModelFile = None,
+    model: ModelFiles = None,
     label_field: Annotated[
         str | None, typer.Option(metavar="F", help="Use the scan's own labels in this field, and predict nothing.")
     ] = None,

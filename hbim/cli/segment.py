@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import Classification, Device, MinConfidence, ModelFile, TargetTaxonomy
+from hbim.cli.options import Classification, Device, MinConfidence, ModelFiles, TargetTaxonomy
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import label_lines
 from hbim.clouds.options import ReadOptions
@@ -15,7 +15,7 @@ from hbim.clouds.options import ReadOptions
 def command(
     scans: Scans,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="LAZ, LAS, PLY, E57 or text.")],
-    model: ModelFile = None,
+    model: ModelFiles = None,
     taxonomy: TargetTaxonomy = None,
     min_confidence: MinConfidence = 0.0,
     classification: Classification = False,

@@ -32,10 +32,20 @@ from hbim.geometry.density import sampled, strays
 from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.modelling import Modeller, stated_kind
 from hbim.pipeline.recipes import Recipe
-from hbim.pipeline.segmenting import as_scan, files_among, given_labels, predict, require_confidence, write_labelled
+from hbim.pipeline.segmenting import (
+    Models,
+    as_scan,
+    each_of,
+    files_among,
+    given_labels,
+    load_models,
+    predict,
+    require_confidence,
+    write_labelled,
+)
 from hbim.reconstruction import Brief
 from hbim.segmentation.deciding import Labels
-from hbim.segmentation.model import Model, load_model
+from hbim.segmentation.model import Model
 from hbim.settlement import SettlementOptions
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy
 
@@ -58,7 +68,7 @@ def run(
     output: PathLike,
     *,
     taxonomy: PathLike | Taxonomy | None = None,
-    model: PathLike | Model | None = None,
+    model: Models = None,
     label_field: str | None = None,
     brief: Brief | None = None,
     name: str | None = None,
@@ -85,11 +95,11 @@ def run(
         raise HbimError("--label-field uses the scan's own labels and --model predicts new ones. Give one of them.")
     if folder.exists() and not folder.is_dir():
         raise HbimError(f"The output {folder} is a file, and a run needs a folder. Choose another name.")
-    loaded, ledger = load_model(model, device) if label_field is None else None, Ledger(folder)
+    loaded, ledger = load_models(model, device) if label_field is None else None, Ledger(folder)
     target = None if taxonomy is None else load_taxonomy(taxonomy)
     with resumable(folder, _DISK_BYTES_PER_POINT):
         scan = as_scan(scans, options)
-        inputs = [*scan.paths, *files_among(model, taxonomy), *settlement.files]
+        inputs = [*scan.paths, *files_among(*each_of(model), taxonomy), *settlement.files]
         refuse_to_replace(inputs, [folder / each for each in (*OUTPUTS, *LAYERS)])
         if target is None:
             target = loaded.taxonomy if loaded else (label_field == "class_id" and scan.taxonomy) or hub()
@@ -108,9 +118,10 @@ def run(
                 f"No element could be fitted to {scan.name}: it has too few points of any class that is modelled. "
                 "See `hbim info` for its size, spacing and labels, or `hbim segment` for labels alone."
             )
-        is_of_files = not isinstance(scans, Scan) and not isinstance(model, Model)
+        first, *others = each_of(model)
+        is_of_files = not (isinstance(scans, Scan) or isinstance(first, Model) or others)
         recipe = Recipe(
-            tuple(scan.paths) * is_of_files, next(filter(Path.is_file, files_among(model)), None), label_field, brief,
+            tuple(scan.paths) * is_of_files, next(filter(Path.is_file, files_among(first)), None), label_field, brief,
             kind, settlement, min_confidence, classification, scan.options, tuple(ledger.corrections),
         )  # fmt: skip
         provenance = _provenance(scan, loaded, recipe, target, fitted.site.settlement is not None)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +16,12 @@ from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace
 from hbim.core.resources import resumable
 from hbim.segmentation.deciding import Labels
+from hbim.segmentation.ensemble import average
 from hbim.segmentation.model import Model, load_model
 from hbim.segmentation.tiling import label_cloud
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids, to_concepts
 
+Models = PathLike | Model | Sequence[PathLike | Model] | None
 _DISK_BYTES_PER_POINT = 65
 _REMEDY = "Check its labels. To improve them, correct the patches of `hbim label suggest` and train with --start-from."
 
@@ -28,7 +30,7 @@ def segment(
     scans: PathLike | Iterable[PathLike] | Scan,
     output: PathLike | None = None,
     *,
-    model: PathLike | Model | None = None,
+    model: Models = None,
     taxonomy: PathLike | Taxonomy | None = None,
     min_confidence: float = 0.0,
     classification: bool = False,
@@ -37,17 +39,17 @@ def segment(
 ) -> Labels:
     """Label every point, and write the scan with `class_id` and `confidence` if `output` is given.
 
-    `model` defaults to the starter model and `taxonomy` to the model's own. A point that is less sure than
-    `min_confidence` stops at a parent class. `classification` also fills LAS's standard field. A network runs on
-    `device`: auto, cpu or cuda.
+    `model`, or several to average, defaults to the starter and `taxonomy` to the model's own. A point that is less
+    sure than `min_confidence` stops at a parent class. `classification` also fills LAS's standard field. A network
+    runs on `device`: auto, cpu or cuda.
 
     >>> labels = segment("church.laz", "labelled.laz", taxonomy="uniclass")
     """
     require_confidence(min_confidence)
     if output is not None:
         check_output(output)
-        refuse_to_replace(files_among(model, taxonomy), [Path(output)])
-    loaded = load_model(model, device)
+        refuse_to_replace(files_among(*each_of(model), taxonomy), [Path(output)])
+    loaded = load_models(model, device)
     target = loaded.taxonomy if taxonomy is None else load_taxonomy(taxonomy)
     with resumable(output, _DISK_BYTES_PER_POINT):
         scan = as_scan(scans, options)
@@ -56,6 +58,14 @@ def segment(
         if output is not None:
             write_labelled(scan, Path(output), labels, classification)
     return labels
+
+
+def each_of(models: Models) -> list[PathLike | Model | None]:
+    return [models] if models is None or isinstance(models, str | os.PathLike | Model) else [*models] or [None]
+
+
+def load_models(models: Models, device: str) -> Model:
+    return average([load_model(each, device) for each in each_of(models)])
 
 
 def as_scan(scans: PathLike | Iterable[PathLike] | Scan, options: ReadOptions | None) -> Scan:

@@ -1,12 +1,12 @@
 """The part of `hbim run` that models a settlement."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from hbim.clouds import Scan
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.progress import step
@@ -32,7 +32,7 @@ class Settler:
     """Reads the user's files at once, so that a mistake in them stops a run before its long steps."""
 
     def __init__(self, options: SettlementOptions, cloud: Cloud) -> None:
-        self._cloud, self._detail = cloud, options.detail
+        self._detail = options.detail
         extent = shapely.box(*body_bounds_m(cloud.xyz_m)[:, :2].ravel()).buffer(_MARGIN_M)
         self._footprints = read_footprints(Path(options.footprints), cloud.frame, extent) if options.footprints else []
         self._spots = read_spots(Path(options.spots), cloud.frame) if options.spots else []
@@ -41,10 +41,9 @@ class Settler:
             to_the_globe(cloud.frame)
 
     def model(
-        self, scan: Scan, labels: Labels, is_predicted: bool, name: str, brief: Brief
+        self, cloud: Cloud, spans: Sequence[slice], labels: Labels, is_predicted: bool, name: str, brief: Brief
     ) -> tuple[Site, Ints, Labels]:
         """The site, each point's row in its elements or -1, and the labels, corrected if they were predicted."""
-        cloud, spans = self._cloud, [span for _, span in scan.spans()]
         settled = model_settlement(
             cloud, labels.concept_ids, labels.class_ids, labels.taxonomy, name=name, brief=brief,
             confidence=labels.confidence if is_predicted else None, footprints=self._footprints,
