@@ -14,7 +14,7 @@ class Recipe:
 
     grid_spacings: float = 1.4
     grid_m: float | None = None
-    radius: float = 24.0
+    radius: float = 30.0
     neighbours: int = 32
     stem: int = 32
     widths: tuple[int, ...] = (32, 64, 128, 256)
@@ -22,10 +22,10 @@ class Recipe:
     sfe: bool = True
     gfa: bool = True
     context: bool = True
-    steps: int = 5000
+    steps: int = 4000
     rate: float = 0.006
     weight_decay: float = 0.05
-    batch_points: int = 16_000
+    batch_points: int = 18_000
     score_every: int = 3
     balance: float = 0.3
     weight_power: float = 0.3
