@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -32,7 +33,7 @@ def quadrants(rng):
     return torch.from_numpy(xy), torch.from_numpy((xy > 0) @ (1, 2))
 
 
-def trained(checkpoint=None, killed_at=None, scores=None, deadline=NEVER, on_step=lambda network: None):
+def trained(checkpoint=None, killed_at=None, scores=None, deadline=NEVER, on_step=lambda network: None, plan=PLAN):
     nn = torch.nn
     with seeded(3):
         network = nn.Sequential(nn.Linear(2, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Dropout(0.1), nn.Linear(16, 4))
@@ -48,7 +49,7 @@ def trained(checkpoint=None, killed_at=None, scores=None, deadline=NEVER, on_ste
         xy, truth = quadrants(np.random.default_rng(99))
         return scores(network) if scores else mean_iou(confusion(truth.numpy(), network(xy).argmax(1).numpy(), 4))
 
-    return network, fit(network, PLAN, quadrants, loss_of, validate, deadline, checkpoint), len(steps)
+    return network, fit(network, plan, quadrants, loss_of, validate, deadline, checkpoint), len(steps)
 
 
 def assert_same_weights(found, expected):
@@ -89,6 +90,23 @@ def test_a_plateau_ends_the_training_with_the_best_weights():
     network, curve, steps = trained(scores=scores)
     assert curve.ending == "plateau" and steps <= 42 and curve.kept == curve.checked[0]
     assert_same_weights(weights_of(network), seen[0])
+
+
+def test_later_weights_win_within_the_tolerance():
+    scores = iter([70, 75, 78, 80, 79.5, 78.5])
+    curve = trained(scores=lambda network: next(scores), plan=replace(PLAN, tolerance=1))[1]
+    assert (curve.kept, curve.score) == (curve.checked[4], 79.5)
+
+
+def test_slow_validation_gives_way_to_steps_when_time_is_short(monkeypatch):
+    now_s = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now_s[0])
+
+    def taking(seconds):
+        return lambda network: now_s.append(now_s.pop() + seconds) or 50
+
+    _, curve, steps = trained(deadline=Deadline(50.5), on_step=taking(1), scores=taking(10))
+    assert (steps, len(curve.scores), now_s[0]) == (30, 2, 50)
 
 
 def test_the_schedule_is_squeezed_into_the_time(monkeypatch):

@@ -20,9 +20,14 @@ class Curve:
     kept: int = 0
     ending: str = "planned"
 
+    @property
+    def score(self) -> float:
+        """That of the weights kept."""
+        return self.scores[self.checked.index(self.kept)]
+
     def __str__(self) -> str:
         cause = {"planned": "", "time": ", cut short by --minutes", "plateau": ", stopped early"}[self.ending]
-        score = f" Validation mIoU {max(self.scores):.1f}, at step {self.kept:,}." if self.scores else ""
+        score = f" Validation mIoU {self.score:.1f}, at step {self.kept:,}." if self.scores else ""
         return f"Trained for {len(self.losses):,} steps{cause}.{score}"
 
     def draw(self, path: Path) -> None:

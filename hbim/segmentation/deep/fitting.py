@@ -26,6 +26,7 @@ from hbim.segmentation.forest.growing import NEVER, Deadline
 Batch = TypeVar("Batch")
 
 _TIMED_STEPS = 3  # The first steps compile and allocate, so they say nothing of the pace.
+_CHECKING_SHARE = 0.2  # Of the time that is left.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,7 @@ class Plan:
 
     `slower` scales the rate of the parameters whose names start so, such as a pretrained backbone's. Validation takes
     place `checks` times. After `patience` checks without a better score, the rate falls to nothing by the next check.
+    The weights kept are the latest whose score is within `tolerance` of the best, since scores are noisy.
     """
 
     steps: int
@@ -44,6 +46,7 @@ class Plan:
     slower: Mapping[str, float] = field(default_factory=dict)
     checks: int = 8
     patience: int = 4
+    tolerance: float = 0.0
     cpu_bfloat16: bool = True
     seed: int = 0
 
@@ -86,7 +89,8 @@ def fit(
                 left, curve.ending = int(affordable), "time"
             with clock.timing(clock.steps_s):
                 run.take_step(loss_of, next(batches), left)
-            if validate and math.floor(run.progress * plan.checks) > checks_done:
+            is_due = math.floor(run.progress * plan.checks) > checks_done
+            if validate and is_due and (run.progress == 1 or clock.affords_checks(plan.checks - checks_done)):
                 with clock.timing(clock.checks_s):
                     run.check(validate)
             if checkpoint and time.monotonic() - saved_s >= checkpoint.every_s:
@@ -110,8 +114,12 @@ class _Clock:
         yield
         record_s.append(time.monotonic() - start_s)
 
+    def affords_checks(self, checks: int) -> bool:
+        return checks * sum(self.checks_s) <= _CHECKING_SHARE * (self.deadline.at_s - time.monotonic())
+
     def affordable_steps(self, checks: int) -> float:
-        """One at least, so that the schedule ends."""
+        """One at least, so that the schedule ends. The last check is always made."""
+        checks = checks if self.affords_checks(checks) else 1
         left_s = self.deadline.at_s - time.monotonic() - checks * sum(self.checks_s)
         if len(self.steps_s) < _TIMED_STEPS:
             return math.inf if left_s > 0 else 1
@@ -165,9 +173,9 @@ class _Run:
             curve.scores.append(round(float(validate()), 3))
         curve.checked.append(len(curve.losses))
         cooled = len(curve.losses) + max(plan.steps // plan.checks, 1)
-        if curve.scores[-1] == max(curve.scores):
+        if curve.scores[-1] >= max(curve.scores) - plan.tolerance:
             curve.kept, self.best = len(curve.losses), weights_of(self.network, "best")
-        elif curve.checked[::-1].index(curve.kept) >= plan.patience and cooled < self.last_step:
+        if curve.scores[::-1].index(max(curve.scores)) >= plan.patience and cooled < self.last_step:
             self.last_step, curve.ending = cooled, "plateau"
 
     def finish(self) -> Curve:

@@ -1,7 +1,7 @@
 """Train KP-SG."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
@@ -13,6 +13,7 @@ from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.progress import step
 from hbim.geometry.groups import spread
 from hbim.segmentation.deep.checkpoints import Checkpoint
+from hbim.segmentation.deep.curve import Curve
 from hbim.segmentation.deep.devices import choose_device
 from hbim.segmentation.deep.fitting import Plan, fit, seeded
 from hbim.segmentation.deep.losses import TierLoss, class_weights
@@ -36,6 +37,8 @@ _FINEST_GRID_M = 0.03
 _SPHERES_COUNTED = 200
 _STEPS_PER_CHECK = 100  # At least, or a short training would be mostly validation.
 _MOST_CHECKED = 100_000
+_FEWEST_CHECKED = 50  # The IoU of a class with fewer points is chance.
+_NOISE = 1.5  # In mIoU, between one check and the next.
 
 
 def train_kpsg(
@@ -69,36 +72,48 @@ def train_kpsg(
         return batch, torch.from_numpy(sampler.labels[np.concatenate([each.rows for each in spheres])[batch.rows]])
 
     def score() -> float:
-        return mean_iou(confusion(validation.truth, validation.probabilities(voter).argmax(axis=1), classes))
+        counts = confusion(validation.truth, validation.check(voter), classes)
+        sizes = counts.sum(axis=1, keepdims=True)
+        return mean_iou(counts * (sizes >= min(_FEWEST_CHECKED, sizes.max())))
 
     checks = min(max(recipe.steps // _STEPS_PER_CHECK, 1), 8)
     curve = fit(
         network,
-        Plan(recipe.steps, recipe.rate, recipe.weight_decay, checks=checks, seed=settings.seed),
+        Plan(recipe.steps, recipe.rate, recipe.weight_decay, checks=checks, tolerance=_NOISE, seed=settings.seed),
         draw_batch,
         lambda drawn: loss(network(drawn[0]), drawn[1].to(device)),
         score if len(validation.truth) else None,
-        deadline.part(0.95),
+        deadline.part(0.93),
         checkpoint,
     )
-    return KPSG(voter, grid_m, spacing, channels, curve, validation.reliability(voter) if curve.scores else None)
+    reliability = validation.reliability(voter, curve) if curve.scores else None
+    return KPSG(voter, grid_m, spacing, channels, curve, reliability)
 
 
 @dataclass(frozen=True, slots=True)
 class _Validation:
-    """Some rows of each survey, and all their classes."""
+    """Some rows of each survey, and all their classes. `curves` has the reliability at each check so far."""
 
     surveys: Sequence[Survey]
     rows: Sequence[Ints]
     truth: Ints
+    curves: list[Floats] = field(default_factory=list)
 
-    def probabilities(self, voter: Voter) -> Floats:
-        return np.vstack([voter.probabilities(*both) for both in zip(self.surveys, self.rows) if len(both[1])])
+    def check(self, voter: Voter) -> Ints:
+        """The classes that the network gives now."""
+        shares = np.vstack([voter.probabilities(*both) for both in zip(self.surveys, self.rows) if len(both[1])])
+        found = shares.argmax(axis=1)
+        curve = IsotonicRegression(out_of_bounds="clip").fit(shares.max(axis=1), found == self.truth)
+        self.curves.append(curve.predict(np.linspace(0, 1, 41)).round(4))
+        return found
 
-    def reliability(self, voter: Voter) -> Floats:
-        shares = self.probabilities(voter)
-        curve = IsotonicRegression(out_of_bounds="clip").fit(shares.max(axis=1), shares.argmax(axis=1) == self.truth)
-        return curve.predict(np.linspace(0, 1, 41)).round(4)
+    def reliability(self, voter: Voter, training: Curve) -> Floats:
+        """That of the weights kept. It is measured again only if they are from before the training resumed."""
+        age = training.checked[::-1].index(training.kept)
+        if age < len(self.curves):
+            return self.curves[-1 - age]
+        self.check(voter)
+        return self.curves[-1]
 
 
 def _split(
