@@ -285,7 +285,13 @@ def test_mmsegmentation_trains_each_model_and_its_masks_come_back(made, truth, t
         tools / "tools/train.py", config, "--work-dir", "work", "--cfg-options", *brief, "param_scheduler.1.begin=5"
     )
     assert "mIoU" in log.rpartition("Iter(val)")[2]
-    python(tools / "tools/test.py", config, "work/iter_120.pth", "--cfg-options", "model.pretrained=None")
-    accuracy = np.mean(pipeline.import_views(views, views / "masks").class_ids == truth.label)
-    print(f"{accuracy:.1%} of the points came back right")
-    assert accuracy > 0.85  # The commonest class has 52%.
+    # The same points without labels have other views, which the model has not seen.
+    write_laz(tmp_path / "bare.laz", truth.xyz - ORIGIN_M, **{name: truth[name] for name in ("red", "green", "blue")})
+    bare = tmp_path / "bare"
+    pipeline.export_views(tmp_path / "bare.laz", bare, taxonomy=made / "classes.csv", size=160, drawings=False)
+    for folder in (views, bare):
+        config = folder / "configs/segformer.py"
+        python(tools / "tools/test.py", config, "work/iter_120.pth", "--cfg-options", "model.pretrained=None")
+        accuracy = np.mean(pipeline.import_views(folder, folder / "masks").class_ids == truth.label)
+        print(f"{folder.name}: {accuracy:.1%} of the points came back right")
+        assert accuracy > 0.85  # The commonest class has 52%.
