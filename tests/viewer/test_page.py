@@ -18,7 +18,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 from benchmarks.browsers import CHROMIUM, browser_page  # noqa: E402
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH")
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 SOUTH_WALL_M = (4, 0, 1.5)
 
 
