@@ -12,9 +12,10 @@ from hbim.geometry.groups import rows_by, spread
 from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
 from hbim.reconstruction.drafts import Draft
-from hbim.reconstruction.evidence import PLANAR, Evidence
+from hbim.reconstruction.evidence import FILLERS, PLANAR, Evidence
 
 _MEASURED_POINTS = 1000
+_SLENDER = (*FILLERS, "beam", "column")
 
 
 def owners(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> Ints:
@@ -30,25 +31,45 @@ def owners(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> Ints:
         of_point[draft.points] = row
     left = np.flatnonzero((of_point < 0) & (evidence.kind_of_point > 0))
     for kind, rows in zip(evidence.kinds, rows_by(evidence.kind_of_point[left])):
-        own = np.array([row for row, draft in enumerate(drafts) if draft.kind.index == kind.index], np.int32)
-        if len(own) and len(rows):
-            mesh, draft_of_face = (
-                joined([meshes[row] for row in own]),
-                own.repeat([len(meshes[row].faces) for row in own]),
-            )
-            hits = TriangleTree(mesh.vertices_m, mesh.faces).nearest(evidence.cloud_m[left[rows]], 2 * kind.tolerance_m)
-            of_point[left[rows]] = np.append(draft_of_face, -1)[hits.face]
+        own = [row for row, draft in enumerate(drafts) if draft.kind.index == kind.index]
+        of_point[left[rows]] = _nearest(evidence.cloud_m[left[rows]], own, meshes, 2 * kind.tolerance_m)
+    # One cluster of labels may run over several openings, or on past a member's end, and yet be one draft's.
+    for draft, mesh in zip(drafts, meshes):
+        if draft.kind.shape in _SLENDER and not _is_all_near(
+            evidence.cloud_m[spread(draft.points, 200)], mesh, _reach_m(evidence, draft)
+        ):
+            peers = [row for row, other in enumerate(drafts) if _are_alike(evidence, draft, other)]
+            of_point[draft.points] = _nearest(evidence.cloud_m[draft.points], peers, meshes, _reach_m(evidence, draft))
     return of_point
+
+
+def _are_alike(evidence: Evidence, draft: Draft, other: Draft) -> bool:
+    """A classifier may take a door for a window, and a given label stands."""
+    return draft.kind == other.kind or (evidence.is_predicted and {draft.kind.shape, other.kind.shape} <= {*FILLERS})
+
+
+def _nearest(xyz_m: Floats, rows: list[int], meshes: list[Mesh], reach_m: float) -> Ints:
+    """For each point the nearest of these meshes' rows, or -1 if none is within reach."""
+    if not rows or len(xyz_m) == 0:
+        return np.full(len(xyz_m), -1)
+    mesh, row_of_face = joined([meshes[row] for row in rows]), np.repeat(rows, [len(meshes[row].faces) for row in rows])
+    return np.append(row_of_face, -1)[TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m, reach_m).face]
+
+
+def _reach_m(evidence: Evidence, draft: Draft) -> float:
+    return max(6 * draft.kind.tolerance_m, 2 * evidence.cell_m)
+
+
+def _is_all_near(xyz_m: Floats, mesh: Mesh, reach_m: float) -> bool:
+    return len(xyz_m) == 0 or bool((_nearest(xyz_m, [0], [mesh], reach_m) == 0).mean() > 0.99)
 
 
 def _explained(evidence: Evidence, draft: Draft, mesh: Mesh) -> Ints:
     """A plate's samples without those of any part that came to nothing. They count as unmodelled instead."""
-    if draft.kind.shape not in PLANAR or len(draft.samples) == 0:
+    reach_m = _reach_m(evidence, draft)
+    if draft.kind.shape not in PLANAR or _is_all_near(evidence.xyz_m[spread(draft.samples, 300)], mesh, reach_m):
         return draft.samples
-    tree, reach_m = TriangleTree(mesh.vertices_m, mesh.faces), max(6 * draft.kind.tolerance_m, 2 * evidence.cell_m)
-    if (tree.nearest(evidence.xyz_m[spread(draft.samples, 300)], reach_m).face >= 0).mean() > 0.99:
-        return draft.samples
-    return draft.samples[tree.nearest(evidence.xyz_m[draft.samples], reach_m).face >= 0]
+    return draft.samples[_nearest(evidence.xyz_m[draft.samples], [0], [mesh], reach_m) == 0]
 
 
 def surveys(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hbim.export.scene import scene_of
 from hbim.geometry.solids import to_manifold
 from hbim.reconstruction import Brief
+from hbim.taxonomy import concept_named
 from tests.reconstruction.scenes import Scan, X, Y, Z, distances_m, is_faceted, named, room, sizes
 
 
@@ -121,3 +122,14 @@ def test_the_shadow_of_a_cupboard_is_not_a_window(has_cupboard, windows):
     site = scan.fit().site
     assert len(named(site, "window")) == windows
     assert (distances_m(site, (0, 2, 1.6))[0] < 0.01) == has_cupboard
+
+
+def test_windows_whose_predicted_labels_run_together_each_have_their_own_points():
+    holes = [(1, 1, 2.2, 2.2), (2.6, 1, 3.8, 2.2)]
+    scan = Scan(0.02).face("floor", (0, -2, 0), 5 * X, 4 * Y).wall((0, 0, 0), 5 * X, 0.3 * Y, 3, holes)
+    is_frame = (np.abs(scan.xyz_m - (2.4, 0.15, 1.6)) < (1.42, 0.14, 0.62)).all(axis=1)
+    scan.ids[is_frame] = concept_named("window").id
+    scan.face("window", (2.2, 0.15, 1), 0.4 * X, 0.08 * Z)
+    left, right = named(scan.fit(is_predicted=True).site, "window")
+    assert left.survey.points == pytest.approx(right.survey.points, rel=0.2)
+    assert max(left.survey.p95_m, right.survey.p95_m) < 0.15  # Half the wall, where the other window is a metre off.
