@@ -105,6 +105,10 @@ def _restore(data: Mapping[str, Any], arrays: Mapping[str, Array], device: str) 
         from hbim.segmentation.forest.tuned import Tuned
 
         return Tuned.restore(data, arrays, partial(_restore, device=device))
+    if data["kind"] == "average":
+        from hbim.segmentation.ensemble import Averaged
+
+        return Averaged.restore(data, arrays, partial(_restore, device=device))
     if data["kind"] in NETWORKS:
         require_extra(data["kind"])
     if data["kind"] == "kpsg":

@@ -11,6 +11,7 @@ from hbim.cli.summaries import evaluation_lines
 from hbim.clouds import scan_from_arrays
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
+from hbim.segmentation.ensemble import average
 from hbim.segmentation.model import load_model
 from hbim.segmentation.segmenter import Example
 from hbim.segmentation.settings import Settings
@@ -84,6 +85,18 @@ def test_a_scan_without_colour_is_labelled_by_its_shape_with_a_warning(model_fil
     beliefs = load_model(model_file).segmenter.predict(replace(other.cloud, colour=None))
     is_right = beliefs.probabilities.argmax(axis=1)[beliefs.row_of_point] == other.labels
     assert all(is_right[other.labels == each].mean() > 0.8 for each in range(3)) and "no colour" in caplog.text
+
+
+def test_a_saved_average_with_a_forest_of_fewer_classes_gives_the_mean_of_both(model_file, tmp_path):
+    network, example = load_model(model_file), room(0)
+    wall_less = scan_of(replace(example, labels=np.where(example.labels == 1, -1, example.labels)))
+    forest = pipeline.train(wall_less, label_field="label", taxonomy=network.taxonomy, preset="fast").model
+    average([forest, network]).save(tmp_path / "both.hbim")
+    beliefs = (each.segmenter.predict(example.cloud) for each in (forest, network, load_model(tmp_path / "both.hbim")))
+    first, second, both = (each.probabilities[each.row_of_point] for each in beliefs)
+    assert np.allclose(both, (np.insert(first, 1, 0, axis=1) + second) / 2, atol=1e-5)
+    with pytest.raises(HbimError, match="different taxonomies"):
+        average([network, load_model("starter")])
 
 
 def test_a_scan_too_sparse_or_small_to_picture_is_doubted(model_file):

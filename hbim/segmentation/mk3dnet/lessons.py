@@ -15,7 +15,7 @@ from hbim.segmentation.mk3dnet.views import PAPER_ANGLES_DEG, View, centred_came
 
 Batch = tuple[Floats, Ints]  # (n, h, w, channels) pictures and (n, h, w) class numbers, -1 where there is none.
 
-_BALANCE = 0.25  # A class is looked at in proportion to this power of its size.
+_BALANCE = 0.1  # A class is looked at in proportion to this power of its size.
 _CUT_PIXELS = (200, 60, 20)  # The furthest cuts before the grain looked at, tried in turn until it is in sight.
 _COLOURLESS_SHARE = 0.1
 _ZOOM = 0.2

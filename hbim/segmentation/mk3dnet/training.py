@@ -38,10 +38,10 @@ class Recipe:
     weight_decay: float = 0.05
 
 
-RECIPES = {"light": Recipe(3000, 8, 128, 3e-3, 0.3), "mask2former": Recipe(3000, 4, 128, 2e-4, 0.3)}
+RECIPES = {"light": Recipe(3000, 8, 128, 4e-3, 0.3), "mask2former": Recipe(3000, 4, 128, 2e-4, 0.3)}
 _FOLDS = 20  # One of them is kept for validation.
 _CHECKS, _STEPS_PER_CHECKED_BATCH = 4, 150
-_WEIGHT_POWER = 0.15
+_WEIGHT_POWER = 0.3
 
 
 def train_mk3dnet(
