@@ -1,5 +1,7 @@
-"""How much memory this process may still take."""
+"""How much memory this process may still take, and handing back what it has freed."""
 
+import ctypes
+import gc
 import math
 import os
 import sys
@@ -25,6 +27,13 @@ def free_bytes(for_files: bool = False) -> float:
         cap = resource.getrlimit(kind)[0]
         free.append(math.inf if cap == resource.RLIM_INFINITY else cap - used)
     return max(free[-1] if for_files else min(free), 0)
+
+
+def give_back() -> None:
+    """Between large jobs. glibc keeps what each thread has freed for that thread, which adds up to gigabytes."""
+    gc.collect(1)
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def require_memory(needed_bytes: float, job: str, for_files: bool = False) -> None:

@@ -1,8 +1,10 @@
 """Long steps announce themselves here; they are silent unless the caller asks to see them."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ def step(description: str, total: int | None = None) -> Iterator[Callable[[], No
     if not _SHOWN.get():
         yield lambda: None
         return
+    if "numba" in sys.modules:
+        _watch_the_compiler()
     with _bars() as bars:
         if bars.disable and not bars.tasks:
             bars.console.print(f"{description} ...", markup=False, highlight=False, soft_wrap=True)
@@ -36,6 +40,26 @@ def step(description: str, total: int | None = None) -> Iterator[Callable[[], No
             yield lambda: bars.advance(task)
         finally:
             bars.remove_task(task)
+
+
+@cache
+def _watch_the_compiler() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        is_given = False
+
+        def on_start(self, _: object) -> None:
+            if _SHOWN.get() and not self.is_given:
+                self.is_given = True
+                message = "Compiling code for this machine. It is kept, so only a first run is this slow."
+                bars = _BARS.get()
+                bars.console.print(message, soft_wrap=True) if bars else print(message, file=sys.stderr)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
 
 
 @contextmanager

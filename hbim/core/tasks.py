@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from hbim import __version__
 from hbim.core.errors import HbimError
-from hbim.core.memory import free_bytes
+from hbim.core.memory import free_bytes, give_back
 from hbim.core.progress import step
 from hbim.core.resources import current
 from hbim.core.threads import core_count
@@ -41,7 +41,7 @@ def running(
 ) -> Iterator[Iterator[Result]]:
     """Yield `function(*task)` for each task, in order. Tasks and results name files in `folder`, and hold no points."""
     with step(description, len(tasks)) as advance, ExitStack() as stack:
-        results = (function(*task) for task in tasks)
+        results = (_call(function, _Arguments(task)) for task in tasks)
         if (address := current().scheduler) is not None:
             client = stack.enter_context(_cluster(address, folder))
             futures = [client.submit(_call, function, _Arguments(task), pure=False) for task in tasks]
@@ -57,6 +57,7 @@ class _Arguments:
 
 
 def _call(function: Callable[..., Result], arguments: _Arguments) -> Result:
+    give_back()
     return function(*(each.load(each.path) if isinstance(each, _Filed) else each for each in arguments.values))
 
 

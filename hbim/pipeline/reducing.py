@@ -17,6 +17,7 @@ from hbim.clouds.whole import spacing_of, whole_of
 from hbim.core import spill
 from hbim.core.arrays import Array, Ints, Mask
 from hbim.core.cloud import Cloud
+from hbim.core.memory import give_back
 from hbim.core.progress import step
 from hbim.core.resources import current
 from hbim.core.site import Element, Site
@@ -135,6 +136,7 @@ class _Fitter:
         corrects: bool = True,
     ) -> None:
         """Fit the selected grains, thinned until they fit, and keep some of the elements."""
+        give_back()
         most, size_m = current().fitted_points, 0.0
         count = sum(int(select(bucket).sum()) for bucket in self._visit(buckets))
         if count == 0:

@@ -17,7 +17,7 @@ from hbim.export.site_file import read_site
 from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.recipes import Recipe, read_recipe
 from hbim.pipeline.running import Run, run
-from hbim.pipeline.training import _inherited
+from hbim.pipeline.training import inherited_corrections
 from hbim.segmentation.corrections import Corrections
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.learning import learn
@@ -107,5 +107,5 @@ def _given(cloud: Cloud, ledger: Ledger, taxonomy: Taxonomy) -> Ints:
 
 def _pinned(base: Model, taxonomy: Taxonomy) -> Corrections | None:
     """The points that the user labelled for the base model keep their classes."""
-    keys, class_ids = _inherited(base, taxonomy)
+    keys, class_ids = inherited_corrections(base, taxonomy)
     return Corrections(keys, class_ids) if len(keys) else None

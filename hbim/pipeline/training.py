@@ -97,7 +97,7 @@ def train(
         raise HbimError(
             f"There are {len(sources)} scans and {len(label_taxonomies)} label taxonomies. Give one, or one each."
         )
-    labelled, caches, names, given = [], [], [], [_inherited(base, target)]
+    labelled, caches, names, given = [], [], [], [inherited_corrections(base, target)]
     for source, labelled_under in zip(sources, [*map(load_taxonomy, label_taxonomies or [target])] * len(sources)):
         with writing(output, _DISK_BYTES_PER_POINT):
             scan, class_ids = _read(source, label_field, labelled_under, options)
@@ -194,7 +194,7 @@ def _read(source: _Source, field: str | None, taxonomy: Taxonomy, options: ReadO
     return scan, scan.labels(field, taxonomy)
 
 
-def _inherited(base: Model | None, taxonomy: Taxonomy) -> tuple[Ints, Ints]:
+def inherited_corrections(base: Model | None, taxonomy: Taxonomy) -> tuple[Ints, Ints]:
     """The keys and class ids of the corrections that a new model takes over."""
     if base is None or base.corrections is None:
         return np.empty(0, np.uint64), np.empty(0, np.uint16)
