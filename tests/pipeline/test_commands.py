@@ -17,7 +17,7 @@ from hbim.core.errors import HbimError
 from hbim.synthetic.scenes import buildings
 from hbim.taxonomy import concept, load_taxonomy, map_ids
 
-OUTPUTS = {"labelled.laz", "model.ifc", "graph.ttl", "site.json", "report.html"}
+OUTPUTS = {"labelled.laz", "model.ifc", "graph.ttl", "site.json", "report.html", "run.json"}
 OWN_IDS = {"wall": 2, "roof": 73, "ground": 100}
 
 
