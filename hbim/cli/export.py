@@ -78,7 +78,9 @@ def command(
         interval_m=interval,
         wgs84=wgs84,
         crs=crs,
-        geoid=float(geoid) if geoid and re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)\s*", geoid) else geoid,
+        geoid=float(geoid.replace(",", "."))
+        if geoid and re.fullmatch(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)\s*", geoid)
+        else geoid,
         at=_numbers("--at", at),
     )
     typer.echo(written)

@@ -32,7 +32,8 @@ def command(
     """Look at a run or a scan in the browser, and correct its labels."""
     from hbim.viewer import view
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its scratch files are removed then too.
+    for name in ("SIGTERM", "SIGHUP"):  # So that its scratch files are removed when the terminal closes, too.
+        signal.signal(getattr(signal, name, signal.SIGTERM), signal.default_int_handler)
     options = ReadOptions(units, up, crs)
     with (
         suppress(KeyboardInterrupt),

@@ -1,6 +1,7 @@
 """What a command may use: how much memory, which disk for scratch files, and whose cores."""
 
 import hashlib
+import logging
 import re
 import shutil
 import tempfile
@@ -15,7 +16,7 @@ from hbim.core.files import PathLike, nearest_folder
 from hbim.core.memory import free_bytes, require_memory
 
 DEFAULT_MEMORY = "2GB"
-_LEAST_BYTES = 10**7
+_LEAST_BYTES, _USUAL_LEAST_BYTES = 10**7, 10**9
 _BYTES_PER_TILE_POINT = 560  # The forest's features, and their share of all else that a command holds.
 _BYTES_PER_FITTED_POINT = 400
 _SIZE = re.compile(r"\s*(\d+(?:[.,]\d{1,2}|\.\d+)?|\.\d+)\s*(?:([kmgt])(i?)b?|(b))?\s*", re.I)
@@ -41,7 +42,7 @@ class Resources:
     @property
     def fitted_points(self) -> int:
         """The most points that elements are fitted to at once."""
-        return max(self.least_tile_points, self.memory_bytes // _BYTES_PER_FITTED_POINT)
+        return max(self.most_tile_points, self.memory_bytes // _BYTES_PER_FITTED_POINT)
 
     @property
     def disk(self) -> Path:
@@ -99,6 +100,8 @@ def _bytes_of(memory: str | float) -> int:
     power = " kmgt".index(size[2].lower()) if size[2] else 0 if size[4] or number >= 1e6 else 3
     if (count := int(number * (1024 if size[3] else 1000) ** power)) < _LEAST_BYTES:
         raise HbimError(f"Nothing can be done in {memory} of memory. Give --memory more, as in 2GB.")
+    if count < _USUAL_LEAST_BYTES:
+        logging.getLogger(__name__).warning("A scan of millions of points takes about 1GB, though --memory is less.")
     return count
 
 

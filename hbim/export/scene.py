@@ -52,12 +52,18 @@ def scene_of(site: Site) -> Scene:
     """The scene. One that is still held elsewhere is shared, so that several exports mesh a site once."""
     if (held := _HELD.get(id(site))) is not None:
         return held
-    voids: dict[str | None, list[Extrusion]] = defaultdict(list)
+    voids = voids_of(site)
+    meshes = tuple(mesh_of(element.shapes, voids[element.global_id]) for element in site.elements)
+    return _HELD.setdefault(id(site), _scene(site, meshes))
+
+
+def voids_of(site: Site) -> defaultdict[str | None, list[Extrusion]]:
+    """By an element's GlobalId, the openings that cut it."""
+    voids: defaultdict[str | None, list[Extrusion]] = defaultdict(list)
     for element in site.elements:
         if element.opening:
             voids[element.host].append(element.opening)
-    meshes = tuple(mesh_of(element.shapes, voids[element.global_id]) for element in site.elements)
-    return _HELD.setdefault(id(site), _scene(site, meshes))
+    return voids
 
 
 def trimmed(mesh: Mesh, normal: Sequence[float] | Floats, offset_m: float) -> Mesh:

@@ -14,12 +14,13 @@ from hbim.core.progress import step
 from hbim.core.shapes import Mesh
 from hbim.core.site import Element, Site
 from hbim.core.threads import thread_map
-from hbim.export.scene import scene_of
+from hbim.export.scene import voids_of
 from hbim.geometry.deviation import deviation_of
 from hbim.geometry.groups import counts_by, drawn_from_each, rows_by
+from hbim.geometry.solids import mesh_of
 from hbim.geometry.triangles import TriangleTree
 
-_MEASURED_POINTS = 2000
+_MEASURED_POINTS = 1000
 
 
 def joined_sites(sites: Sequence[Site]) -> Site:
@@ -50,18 +51,18 @@ def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints
     counts = counts_by(element_of_point, len(site.elements))
     unmodelled = spill.tally(spill.take(class_ids, spill.mapped(lambda rows: rows < 0, element_of_point)))
     sample = drawn_from_each(element_of_point, counts, _MEASURED_POINTS)
-    xyz_m = spill.take(cloud.xyz_m, sample)
+    xyz_m, voids = spill.take(cloud.xyz_m, sample), voids_of(site)
 
-    def measured(job: tuple[Element, Mesh, int, Ints]) -> Element:
-        element, mesh, count, drawn = job
-        survey = replace(element.survey, points=count)
+    def measured(job: tuple[Element, int, Ints]) -> Element:
+        element, count, drawn = job
+        survey, mesh = replace(element.survey, points=count), mesh_of(element.shapes, voids[element.global_id])
         if len(drawn) and len(mesh.faces) and survey.rms_m is not None:
             survey = replace(survey, **_deviation(mesh, xyz_m[drawn]))
         return replace(element, survey=survey)
 
     with step("Measuring the elements against the whole scan"):
         drawn = rows_by(spill.take(element_of_point, sample), len(site.elements))
-        elements = thread_map(measured, zip(site.elements, scene_of(site).meshes, counts.tolist(), drawn))
+        elements = thread_map(measured, zip(site.elements, counts.tolist(), drawn))
     return replace(
         site, elements=tuple(elements), points=_by_id(spill.tally(class_ids)), unmodelled_points=_by_id(unmodelled)
     )

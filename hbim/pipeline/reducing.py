@@ -65,6 +65,7 @@ def fitted_in_pieces(
         class_ids[rows], concept_ids[rows] = kinds >> 16, kinds & 0xFFFF
 
     spill.each_block(settle, len(cloud))
+    give_back()
     site = remeasured(joined_sites(fitter.sites), cloud, class_ids, elements)
     return Reconstruction(replace(site, notes=(*site.notes, *fitter.notes())), elements, concept_ids, class_ids)
 

@@ -37,7 +37,7 @@ def refit(folder: PathLike, *, retrain: bool = False) -> Run:
 
     >>> refit("church", retrain=True).site.notes
     """
-    folder = Path(folder)
+    folder = Path(folder).parent if Path(folder).is_file() else Path(folder)
     site, recipe = read_site(folder), read_recipe(folder)
     again = f"Give `hbim run` the scan and -o {folder}: it takes in the corrections too."
     if recipe is None or not recipe.scans:

@@ -84,6 +84,10 @@ class Evidence:
         """How many samples an area of surface holds."""
         return area_m2 / self.cell_m**2
 
+    def is_vouched(self, points: Ints) -> bool:
+        """Whether most of these points have labels that geometry may not change."""
+        return len(self.pinned) > 0 and 2 * np.count_nonzero(np.isin(points, self.pinned)) > len(points)
+
     def clusters(self, kind: Kind, gap_m: float, least_m2: float) -> Iterator[Cluster]:
         """The kind's points in clusters, each with at least `least_m2` of surface."""
         points = np.flatnonzero(self.kind_of_point == kind.index)
@@ -93,8 +97,7 @@ class Evidence:
         xyz_m = self.cloud_m[points[voxels.first]].astype(float)
         cluster = connected_clusters(xyz_m, max(gap_m, 1.5 * self.spacing_m))
         for thinned, members in zip(rows_by(cluster), rows_by(cluster[voxels.of_member])):
-            is_vouched = len(self.pinned) > 0 and np.isin(points[members], self.pinned).mean() > 0.5
-            if len(thinned) >= max(0 if is_vouched else least_m2 / self.grain_m**2, 8):
+            if len(thinned) >= max(0 if self.is_vouched(points[members]) else least_m2 / self.grain_m**2, 8):
                 yield Cluster(kind, points[members], points[voxels.first[thinned]], xyz_m[thinned])
 
     def sample_clusters(self, samples: Ints, gap_m: float, least_m2: float) -> list[Ints]:

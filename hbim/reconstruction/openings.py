@@ -86,7 +86,7 @@ def _kind(evidence: Evidence, opening: Opening, kind_of: Callable[[str], Kind]) 
     """A given label stands. Otherwise an opening is a door if it can be walked through."""
     kind = opening.kind
     is_either = kind is not None and concept(kind.concept_id).key == "opening"
-    if kind and not is_either and not evidence.is_predicted:
+    if kind and not is_either and (not evidence.is_predicted or evidence.is_vouched(opening.points)):
         return kind
     (width_m, height_m), sill_m = opening.profile.high_m - opening.profile.low_m, _sill_m(evidence, opening)
     may_have_step = 0.9 < width_m < 2.2 or (kind is not None and kind.shape == "door" and 0.9 < width_m < 2.6)

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from hbim import __version__
-from hbim.core.arrays import Array, Floats, Ints
+from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.files import staged_file
 from hbim.core.progress import step
@@ -27,6 +27,7 @@ _RECIPE = Recipe(leaf_rows=1, grain_spacings=0.7)
 _TREES = 32
 _BORROWED_ROWS = 10_000
 _SURE, _SUSPECT = 0.6, 0.5
+_LEAST_UPHELD, _WIDELY = 0.1, 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +105,32 @@ def tune(
         borrowed, borrowed_labels, _ = rows_of(sure, _BORROWED_ROWS)
         # Where the base is sure it stands in for labels, except in cells like those where the user overruled it.
         if len(borrowed):
-            critic = ExtraTreesClassifier(24, max_features=0.2, min_samples_leaf=2, random_state=seed)
             # The base cannot have doubted in favour of a class that it lacks, so those corrections count double.
             verdicts = (labels != guesses) * np.where(inherited.sum(axis=0)[labels] > 0, 1, 2)
-            overruled = critic.fit(matrix, verdicts).predict_proba(borrowed) @ critic.classes_
-            matrix = np.vstack([matrix, borrowed[overruled < _SUSPECT]])
-            labels = np.concatenate([labels, borrowed_labels[overruled < _SUSPECT]])
+            is_judged, every_guess = np.concatenate(given) >= 0, np.concatenate(guessed)
+            shares = np.bincount(every_guess, is_judged) / np.maximum(np.bincount(every_guess), 1)
+            is_kept = ~_are_suspect(borrowed, borrowed_labels, matrix, guesses, verdicts, shares, seed)
+            matrix, labels = np.vstack([matrix, borrowed[is_kept]]), np.concatenate([labels, borrowed_labels[is_kept]])
         table = Table(opinions[0].columns, matrix, labels, classes, _RECIPE)
         stage = table.grow(np.ones(len(labels)), _TREES, rng, deadline)
     return Tuned(base, inherited, consultant.grain_m, consultant.channels, stage)
+
+
+def _are_suspect(
+    rows: Floats, row_guesses: Ints, judged: Floats, guesses: Ints, verdicts: Ints, shares: Floats, seed: int
+) -> Mask:
+    """Which rows are like the `judged` ones where the user overruled the base.
+
+    Both come with the base's guesses. `shares` say how much of what it gave to each class has been judged.
+    """
+    rng, overruled = np.random.default_rng(seed), np.unique(guesses[verdicts > 0])
+    # Someone who marks a few mistakes upholds nothing, and all would seem mistaken. Typical rows stand for the rest.
+    typical = [
+        rng.permutation(np.flatnonzero(row_guesses == guess))[: np.count_nonzero(guesses == guess)]
+        for guess in overruled
+        if np.mean(verdicts[guesses == guess] == 0) < _LEAST_UPHELD and shares[guess] < _WIDELY
+    ]
+    upheld = rows[np.concatenate([np.empty(0, np.intp), *typical])]
+    critic = ExtraTreesClassifier(24, max_features=0.2, min_samples_leaf=2, random_state=seed)
+    critic.fit(np.vstack([judged, upheld]), np.pad(verdicts, (0, len(upheld))))
+    return (critic.predict_proba(rows) @ critic.classes_ >= _SUSPECT) & np.isin(row_guesses, overruled)

@@ -105,3 +105,18 @@ def test_retraining_carries_a_correction_to_like_places_and_undo_unlearns_it(tmp
     assert road_share(first) < 0.2 < 0.7 < road_share(pipeline.refit(run, retrain=True))
     Ledger(run).undo()
     assert np.array_equal(pipeline.refit(run, retrain=True).labels.concept_ids, first.labels.concept_ids)
+
+
+def test_one_corrected_window_becomes_a_door_and_retraining_spares_the_rest(tmp_path):
+    scene, run, door = buildings(4, 0.1), tmp_path / "run", concept_named("door").id
+    write_scan(scan_from_arrays(scene.xyz_m + PLACE_M, scene.colour), tmp_path / "scan.laz")
+    first = pipeline.run(tmp_path / "scan.laz", run, kind="building")
+    windows = [each for each in first.site.elements if each.concept_id == concept_named("window").id]
+    largest = max(windows, key=lambda each: each.survey.points)
+    row = [each.global_id for each in first.site.elements].index(largest.global_id)
+    is_chosen = laspy.read(run / "labelled.laz").element_id == row + 1
+    Ledger(run).add(correction(scene.xyz_m[is_chosen] + PLACE_M, "door"))
+
+    elements = pipeline.refit(run).site.elements
+    assert elements[np.bincount(laspy.read(run / "labelled.laz").element_id[is_chosen]).argmax() - 1].concept_id == door
+    assert (pipeline.refit(run, retrain=True).labels.concept_ids == first.labels.concept_ids).mean() > 0.85
