@@ -1,4 +1,4 @@
-"""KP-SG's accuracy, and the paper's ablation at equal steps. This takes twelve trainings: over an hour on two cores.
+"""KP-SG's accuracy, and the paper's ablation at equal steps. This takes about half an hour on two cores.
 
 Models are kept in the folder HBIM_KPSG_MODELS if that is set, and those that it holds are not trained again.
 """
@@ -11,16 +11,23 @@ from benchmarks.forest import SETS, miou
 from benchmarks.harness import Figure
 from benchmarks.kpsg import train
 
-MARGINS = {"generated/village": 3, "real/delft": 3, "real/farm": None}  # The mIoU by which to beat `stack`.
-VARIANTS = {"KP-SG": "", "KP-FCNN + SFE": "gfa", "KP-FCNN + GFA": "sfe", "KP-FCNN": "sfe,gfa"}
+TARGETED = ("generated/village", "real/delft")
+VARIANTS = {"KP-FCNN": "sfe,gfa", "KP-FCNN + SFE": "gfa", "KP-FCNN + GFA": "sfe", "KP-SG": ""}
+ABLATION_STEPS = 500
 
 
 def figures(scratch: Path) -> Iterator[Figure]:
-    folder = Path(os.environ.get("HBIM_KPSG_MODELS", scratch))
-    for variant, without in VARIANTS.items():
-        for name, margin in MARGINS.items():
-            model = folder / f"{Path(name).name}{'-without-' * bool(without)}{without.replace(',', '-')}.hbim"
-            if not model.exists():
-                train(name, model, "--minutes", 30, "--without", without)
-            least = SETS[name][1] + margin if margin and not without else None
-            yield Figure(f"{name}, {variant}: mIoU", miou(name, model, scratch), least)
+    def scored(name: str, suffix: str, *options: object) -> float:
+        model = Path(os.environ.get("HBIM_KPSG_MODELS", scratch)) / f"{Path(name).name}{suffix}.hbim"
+        if not model.exists():
+            train(name, model, *options)
+        return miou(name, model, scratch)
+
+    for name in (*TARGETED, "real/farm"):
+        least = SETS[name][1] + 3 if name in TARGETED else None
+        yield Figure(f"{name}, default: mIoU", scored(name, "", "--minutes", 30), least)
+    for name in TARGETED:
+        for variant, without in VARIANTS.items():
+            suffix = f"-{ABLATION_STEPS}-without-{without.replace(',', '-')}"
+            found = scored(name, suffix, "--steps", ABLATION_STEPS, "--without", without)
+            yield Figure(f"{name}, {variant} at {ABLATION_STEPS} steps: mIoU", found)

@@ -100,12 +100,12 @@ def _search(
                     least = min(least, keys[j])
                 near[q, 0] = least & 0xFFFFFFFF
             else:
-                for j in range(found):
+                for j in range(found):  # Counting has no branches, and beats sorting so few.
                     rank = 0
                     for other in range(found):
                         rank += keys[other] < keys[j]
                     near[q, min(rank, most)] = keys[j] & 0xFFFFFFFF
-            starts[q + 1], q = min(found, most), following[q]
+            starts[q + 1], q = min(int(found), most), following[q]
     packed = near.reshape(-1)
     for q in range(len(queries)):
         for j in range(starts[q + 1]):

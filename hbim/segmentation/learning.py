@@ -63,7 +63,7 @@ def learn(
     examples, class_ids = examples_of(labelled, taxonomy, inherited)
     lineages = lineages_of(taxonomy, class_ids)
     # A training may resume on another device.
-    saved = checkpoint and Checkpoint.of(checkpoint, examples, (replace(settings, device="auto"), lineages))
+    saved = Checkpoint.of(checkpoint, examples, (replace(settings, device="auto"), lineages)) if checkpoint else None
     segmenter: Segmenter
     if base:
         from hbim.segmentation.tuning import tune

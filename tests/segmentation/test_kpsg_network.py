@@ -140,6 +140,14 @@ def test_each_switch_takes_out_its_part(sfe, gfa):
     assert torch.allclose(network(both)[:120], network(alone), atol=1e-4) != gfa
 
 
+def test_a_batch_follows_the_network_to_its_device(monkeypatch):
+    # PyTorch's meta device computes nothing, but refuses tensors from another, as a card does.
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda device="": False)
+    network = Network(RECIPE, COLOUR, 5).to("meta")
+    network(make_batch([sphere(0), sphere(1)], RECIPE, KERNEL, learns=True)).sum().backward()
+    assert all(weight.grad.is_meta for weight in network.parameters())
+
+
 @given(st.integers(0, 999), st.integers(1, 3000))
 def test_the_cover_has_every_point_well_inside_a_sphere(seed, count):
     rng = np.random.default_rng(seed)

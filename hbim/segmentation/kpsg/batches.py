@@ -68,7 +68,8 @@ def make_batch(spheres: Sequence[Sphere], recipe: Recipe, kernel: Floats, learns
     found = ball_query(points, groups, points, groups, RADIUS, recipe.neighbours)
     columns = [np.ones((len(points), 1), np.float32), np.vstack([sphere.looks for sphere in spheres])]
     if recipe.sfe:
-        columns.append(enrich(points, *found) / np.repeat((recipe.radius, RADIUS), (6, 4)).astype(np.float32))
+        units = np.repeat((recipe.radius, RADIUS), (6, 4))
+        columns.append(np.divide(enrich(points, *found), units, dtype=np.float32))
     inputs, context = _table(np.hstack(columns)), _table(np.vstack([sphere.context for sphere in spheres]))
     picked, levels = picking(rows, len(points)), [Level(kernel_sums(points, points, found))]
 

@@ -93,7 +93,7 @@ class Network(nn.Module):
         looks = sum(each.stop - each.start for each in look_columns(channels).values())
         self.stem = KPConv(1 + looks + ENRICHED * recipe.sfe, recipe.stem)
         self.context = nn.Linear(CONTEXT, recipe.stem, bias=False) if recipe.context else None
-        stages, last = [], recipe.stem
+        stages, last = list[nn.Module](), recipe.stem
         for width, depth in zip(recipe.widths, recipe.depths):
             blocks = [Bottleneck(last, last, is_strided=True)] if stages else []
             stages.append(nn.Sequential(*blocks, *(Bottleneck(width if n else last, width) for n in range(depth))))
@@ -109,7 +109,7 @@ class Network(nn.Module):
         if torch.is_autocast_enabled(device.type):
             inputs = inputs.to(torch.get_autocast_dtype(device.type))
         features = self.stem(inputs, batch.levels[0].around, self.context(context) if self.context else None)
-        skipped = []
+        skipped: list[Tensor] = []
         for stage, level in zip(self.encoder, batch.levels):
             for block in stage.children():
                 features = block(features, level)

@@ -4,7 +4,7 @@ PyTorch's embedding bags do it quickly on any device. The gradient is the produc
 with the batch, so that the backward pass neither sorts nor scatters and gives the same sums every time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numba
@@ -23,7 +23,7 @@ class Sparse:
     starts: Tensor
     columns: Tensor
     weights: Tensor
-    transposed: "Sparse | None" = None
+    transposed: "Sparse | None" = field(default=None, kw_only=True)
 
     @staticmethod
     def of(starts: Ints, columns: Ints, weights: Floats, shape: tuple[int, int], learns: bool) -> "Sparse":

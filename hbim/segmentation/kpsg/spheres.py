@@ -10,7 +10,6 @@ from hbim.geometry.voxels import voxelise
 from hbim.segmentation.kpsg.survey import Standard, Survey
 
 _MOST_SPHERES = 64  # To a batch, in scans so sparse that spheres are nearly empty.
-_CELL_RADII = 1.0
 _WELL_INSIDE = 0.87  # Of the radius: the diagonal of half a cell.
 
 
@@ -51,10 +50,10 @@ def batchful(spheres: Iterable[Sphere], points: int) -> list[Sphere]:
 def cover(xyz: Floats, radius: float) -> tuple[Floats, Ints, Ints]:
     """Centres of spheres that have each point well inside one; and for each, its cell's key and number of points.
 
-    A centre is the mean of the points in one cell of a fixed lattice. So it lies on the surface, as in training, and
+    A centre is the mean of the points in one cell, a radius wide. So it lies on the surface, as in training, and
     depends on nothing far away.
     """
-    cells = voxelise(xyz, _CELL_RADII * radius)
+    cells = voxelise(xyz, radius)
     centres = cells.means(xyz.astype(np.float64))
     far = np.flatnonzero(np.linalg.norm(xyz - centres.astype("f4")[cells.of_member], axis=1) > _WELL_INSIDE * radius)
     for neighbour in cells.neighbours.T:

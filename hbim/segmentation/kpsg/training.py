@@ -51,7 +51,8 @@ def train_kpsg(
 ) -> KPSG:
     """`recipe` stands in for the preset's."""
     device, classes, recipe = choose_device(settings.device), len(lineages), recipe or PRESETS[settings.preset]
-    recipe = replace(recipe, steps=settings.steps or recipe.steps, **dict.fromkeys(settings.without, False))
+    sfe, gfa = recipe.sfe and "sfe" not in settings.without, recipe.gfa and "gfa" not in settings.without
+    recipe = replace(recipe, steps=settings.steps or recipe.steps, sfe=sfe, gfa=gfa)
     with step("Subsampling"):
         spacing = float(np.median([spacing_of(each.cloud) for each in examples]))
         grid_m = recipe.grid_m or max(recipe.grid_spacings * spacing, _FINEST_GRID_M)
@@ -120,7 +121,7 @@ def _split(
     examples: Sequence[Example], surveys: Sequence[Survey], held: Sequence[Mask]
 ) -> tuple[list[Ints], _Validation]:
     """Each survey's labels to learn from, and the rest."""
-    labels, rows, truth = [], [], []
+    labels, rows, truth = list[Ints](), [], []
     for example, survey, is_held in zip(examples, surveys, held):
         own = commonest(survey.of_point, example.labels, len(survey)).astype(np.int16)
         apart = np.flatnonzero((own >= 0) & (np.bincount(survey.of_point, is_held) > 0))
