@@ -155,7 +155,8 @@ class Store:
 
     def _merge(self, bucket: int, model: Table) -> tuple[int, Floats]:
         """Replace a bucket's points by grains. Returns their count, and some with the cost of those they stand for."""
-        tables, weighed, count = [taken(model, slice(0, 0))], [np.empty((0, 3))], 0
+        tables, count = [taken(model, slice(0, 0))], 0
+        weighed: list[Floats] = [np.empty((0, 3))]
         points = int(self._first_points[bucket + 1] - self._first_points[bucket])
         with self._path(bucket, "members").open("wb") as members:
             # Only a heap of points on one spot makes a bucket too large to merge at once.

@@ -112,7 +112,8 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
 
 def _counts(values: Array, taxonomy: "Taxonomy | None") -> dict[str, int]:
     """Empty for a field that was never filled in, or that has too many values to be labels."""
-    found, counts = np.empty(0, values.dtype), np.empty(0)
+    found = np.empty(0, values.dtype)
+    counts: Array = np.empty(0)
     for rows in spill.blocks(len(values)):
         more, more_counts = np.unique(values[rows], return_counts=True)
         found, places = np.unique(np.concatenate([found, more]), return_inverse=True)

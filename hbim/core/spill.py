@@ -22,6 +22,7 @@ from hbim.core.threads import row_blocks, thread_map
 BLOCK_ROWS = 2_000_000  # Whole chunks of a LAZ file.
 WRITTEN_ROWS = 250_000
 _MEMORY_SHARE = 0.25
+_RECORD_BYTES = 20
 _SMALL_BYTES = 1 << 20
 _SLAB_BYTES = 1 << 27  # Small arrays share a file, since a process may hold only a few hundred open.
 
@@ -38,7 +39,9 @@ def zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
     if size < _SMALL_BYTES:
         return np.zeros(shape, dtype)
     with _lock:
-        if size + sum(_held.copy().values()) > _MEMORY_SHARE * current().memory_bytes:
+        share = _MEMORY_SHARE * current().memory_bytes
+        # Where most of a scan's arrays must go to disk anyway, the memory is better left to its model.
+        if size + sum(_held.copy().values()) > share or max(shape) * _RECORD_BYTES > share:
             return np.ndarray(shape, dtype, *_file_room(size))
         array = np.zeros(shape, dtype)
         _held[id(array)] = size

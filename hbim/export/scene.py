@@ -10,6 +10,7 @@ import numpy as np
 from hbim.core.arrays import Floats, Ints
 from hbim.core.shapes import Extrusion, Mesh
 from hbim.core.site import Site
+from hbim.core.threads import row_blocks
 from hbim.geometry.solids import from_manifold, joined, mesh_of, to_manifold
 
 
@@ -78,14 +79,17 @@ def trimmed(mesh: Mesh, normal: Sequence[float] | Floats, offset_m: float) -> Me
 
 def _scene(site: Site, meshes: tuple[Mesh, ...]) -> Scene:
     mesh = joined(meshes)
-    a, b, c = mesh.vertices_m[mesh.faces.T]
-    across = np.cross(b - a, c - a)
-    double_areas_m2 = np.linalg.norm(across, axis=1)
+    normals, double_areas_m2 = np.empty((len(mesh.faces), 3)), np.empty(len(mesh.faces))
+    for rows in row_blocks(len(normals)):
+        a, b, c = mesh.vertices_m[mesh.faces[rows].T]
+        across = np.cross(b - a, c - a)
+        double_areas_m2[rows] = np.linalg.norm(across, axis=1)
+        normals[rows] = across / np.maximum(double_areas_m2[rows], 1e-30)[:, None]
     return Scene(
         site,
         meshes,
         mesh,
         np.repeat(np.arange(len(meshes)), [len(part.faces) for part in meshes]),
-        across / np.maximum(double_areas_m2, 1e-30)[:, None],
+        normals,
         double_areas_m2 / 2,
     )

@@ -29,10 +29,12 @@ def write_site(site: Site, path: PathLike) -> None:
     """Write the site exactly, one element to a line so that two runs can be compared."""
     dumps = json.JSONEncoder(default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
     data = {"format": FORMAT, "format_version": FORMAT_VERSION} | _plain(site)
-    elements = ",\n".join(map(dumps, data.pop("elements")))
+    elements = data.pop("elements")
     head = "".join(f'"{name}":{dumps(value)},\n' for name, value in data.items())
-    with staged_file(Path(path)) as staged:
-        staged.write_text(f'{{\n{head}"elements":[\n{elements}\n]}}\n', encoding="utf-8")
+    with staged_file(Path(path)) as staged, staged.open("w", encoding="utf-8") as file:
+        file.write(f'{{\n{head}"elements":[')
+        file.writelines(f"{',' * (row > 0)}\n{dumps(element)}" for row, element in enumerate(elements))
+        file.write("\n]}\n")
 
 
 def site_path(path: PathLike) -> Path:

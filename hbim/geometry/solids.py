@@ -34,8 +34,8 @@ def joined(meshes: Sequence[Mesh]) -> Mesh:
     """Several meshes in one pair of arrays."""
     if not meshes:
         return Mesh(np.empty((0, 3)), np.empty((0, 3), np.int64))
-    starts = accumulate((len(mesh.vertices_m) for mesh in meshes), initial=np.int64(0))
-    faces = [mesh.faces + start for mesh, start in zip(meshes, starts)]
+    starts = accumulate((len(mesh.vertices_m) for mesh in meshes), initial=0)
+    faces = [mesh.faces + np.int64(start) for mesh, start in zip(meshes, starts)]
     return Mesh(np.concatenate([mesh.vertices_m for mesh in meshes]), np.concatenate(faces))
 
 

@@ -112,6 +112,9 @@ class _Fitter:
 
     def fit_buildings_then_grounds(self) -> None:
         piece_of, buckets_of = self._pieces()
+        if not buckets_of:
+            self.fit_piece(self.store.buckets, self.everything, lambda _: True, is_detailed=False)
+            return
         is_grounds = _having(_GROUNDS)
         with step("Fitting the buildings", len(buckets_of)) as advance:
             for number, buckets in enumerate(buckets_of):
@@ -198,7 +201,7 @@ class _Fitter:
         store, is_built = self.store, ~_having((*_GROUNDS, "none"))
         is_built[0] = False
         least = max(_LEAST_BUILT_M2 / max(store.whole.spacing_m, _GRAIN_M) ** 2, 2)
-        cell_of, cells_m, counts, are_built = spill.zeros(len(store), np.int32), [], [], []
+        cell_of = spill.zeros(len(store), np.int32)
 
         def plan(bucket: int) -> tuple[Array, Ints, Mask]:
             table = store.read(bucket, "xyz_m", "kind")
@@ -207,11 +210,9 @@ class _Fitter:
             cell_of[self._rows(bucket)] = cells.of_member
             return cells.means(plan_m), cells.counts, cells.reduce(is_built[table["kind"] & 0xFFFF]) >= least
 
-        for some in spill.blocks(len(store.buckets), 8):
-            for centres_m, held, built in thread_map(plan, store.buckets[some]):
-                cells_m, counts, are_built = [*cells_m, centres_m], [*counts, held], [*are_built, built]
-        starts = np.r_[0, np.cumsum([len(held) for held in counts])]
-        centres_m, held, built = map(np.concatenate, (cells_m, counts, are_built))
+        plans = [each for some in spill.blocks(len(store.buckets), 8) for each in thread_map(plan, store.buckets[some])]
+        starts = np.r_[0, np.cumsum([len(each[0]) for each in plans])]
+        centres_m, held, built = map(np.concatenate, zip(*plans))
         if not built.any():
             return cell_of, []
         nearest = KDTree(centres_m[built]).query(centres_m, distance_upper_bound=_AROUND_M)[1]

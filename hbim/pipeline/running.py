@@ -18,6 +18,7 @@ from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_folder
+from hbim.core.memory import give_back
 from hbim.core.progress import step
 from hbim.core.resources import current, resumable
 from hbim.core.site import Provenance, Site, Value
@@ -181,6 +182,8 @@ def _write(run: Run, scan: Scan, cloud: Cloud, element_of_point: Ints, recipe: R
         job = partial(write_labelled, scan, scratch / "labelled.laz", labels, recipe.classification, more)
         points = background.submit(copy_context().run, job)
         write_ifc(site, scratch / "model.ifc")
+        if len(cloud) > most:
+            give_back()
         scene = scene_of(site)  # While it is held, the graph and the report share it.
         write_graph(scene.site, scratch / "graph.ttl")
         write_site(site, scratch / "site.json")

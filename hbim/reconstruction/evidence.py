@@ -86,7 +86,7 @@ class Evidence:
 
     def is_vouched(self, points: Ints) -> bool:
         """Whether most of these points have labels that geometry may not change."""
-        return len(self.pinned) > 0 and 2 * np.count_nonzero(np.isin(points, self.pinned)) > len(points)
+        return len(self.pinned) > 0 and 2 * int(np.isin(points, self.pinned).sum()) > len(points)
 
     def clusters(self, kind: Kind, gap_m: float, least_m2: float) -> Iterator[Cluster]:
         """The kind's points in clusters, each with at least `least_m2` of surface."""

@@ -33,7 +33,7 @@ def test_blockwise_operations_equal_numpys(seed, count):
     values, mask, rows = rng.integers(0, 500, count), rng.random(count) < 0.3, rng.integers(0, count, 2000)
     with limits():
         kept = spill.joined([values[:7], values[7:]])
-        assert is_in_a_file(kept) == (kept.nbytes > 25_000)
+        assert is_in_a_file(kept) == (count > 1250)
         spill.release()
         for chosen in (mask, rows, np.sort(rows), slice(3, None)):
             assert np.array_equal(spill.take(kept, chosen), values[chosen])

@@ -41,19 +41,23 @@ _GLASS_TRANSPARENCY = 0.6
 
 def write_ifc(site: Site, path: PathLike, schema: str = "IFC4", *, brep: bool = False) -> None:
     """Write the site as IFC. With `brep`, free-form parts are faceted B-reps, as they always are in IFC2X3."""
-    text = to_ifc(site, schema, brep=brep)
-    with staged_file(Path(path)) as staged:
-        staged.write_bytes(text.encode("ascii"))
+    lines = _lines(site, schema, brep)
+    with staged_file(Path(path)) as staged, staged.open("w", encoding="ascii", newline="") as file:
+        file.writelines(lines)
 
 
 def to_ifc(site: Site, schema: str = "IFC4", *, brep: bool = False) -> str:
     """The text of the IFC file, which depends on nothing but the arguments."""
+    return "".join(_lines(site, schema, brep))
+
+
+def _lines(site: Site, schema: str, brep: bool) -> list[str]:
     if schema.upper() not in SCHEMAS:
         raise HbimError(f"There is no IFC schema {schema}. Choose from {', '.join(SCHEMAS)}.")
     identifier, view = SCHEMAS[schema.upper()]
     draft = Draft(site, identifier)
     _Writer(site, draft, Bodies(draft, brep)).write()
-    return draft.text(
+    return draft.lines(
         view, site.name[:LABEL_LENGTH], draft.created.isoformat(timespec="seconds"), f"hbim {__version__}"
     )
 

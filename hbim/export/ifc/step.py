@@ -98,15 +98,13 @@ class StepFile:
         self._lines.append(lines)
         self.count += count
 
-    def text(self, view: str, name: str, time: str, application: str) -> str:
+    def lines(self, view: str, name: str, time: str, application: str) -> list[str]:
         header = (
             f"FILE_DESCRIPTION({encode([f'ViewDefinition [{view}]'])},'2;1');\n"
             f"FILE_NAME{encode([name, time, [''], [''], application, application, ''])};\n"
             f"FILE_SCHEMA({encode([self.schema])});\n"
         )
-        return "".join(
-            [f"ISO-10303-21;\nHEADER;\n{header}ENDSEC;\nDATA;\n", *self._lines, "ENDSEC;\nEND-ISO-10303-21;\n"]
-        )
+        return [f"ISO-10303-21;\nHEADER;\n{header}ENDSEC;\nDATA;\n", *self._lines, "ENDSEC;\nEND-ISO-10303-21;\n"]
 
     def _record(self, entity: str, attributes: dict[str, object]) -> str:
         values = [encode(attributes[n]) if n in attributes else blank for n, blank in _blanks(self.schema, entity)]

@@ -28,6 +28,7 @@ from hbim.taxonomy import Taxonomy
 SHOWN_POINTS = 3_000_000  # Several to a pixel.
 _LISTED = 8
 _NOTABLE_LEAN_DEG = 0.5
+_LARGE_FACES = 1_000_000
 _USUAL_TOLERANCE_M = 0.05
 _FILTERS: dict[str, Callable[..., Any]] = {
     "loa": loa,
@@ -115,4 +116,6 @@ def _drawn(scene: Scene, points: figures.Points | None, taxonomy: Taxonomy, tole
         jobs.append(partial(figures.scan_pictures, scene, points, cameras, taxonomy))
     if site.settlement:
         jobs.append(lambda: {"map": map_of(site)})
-    return {name: figure for part in side_by_side(*jobs) for name, figure in part.items()}
+    # Each job makes a copy of the model, and there may not be room for several.
+    parts = side_by_side(*jobs) if len(scene.mesh.faces) < _LARGE_FACES else [job() for job in jobs]
+    return {name: figure for part in parts for name, figure in part.items()}
