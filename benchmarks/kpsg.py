@@ -1,6 +1,6 @@
 """KP-SG's speed beside the textbook form of the same network and beside `stack`, and its memory.
 
-It uses farm's model in the folder HBIM_KPSG_MODELS, as `kpsg_accuracy` leaves it. Without one it trains for a few
+It uses the models in the folder HBIM_KPSG_MODELS, as `kpsg_accuracy` leaves them. Without them it trains for a few
 steps, since the weights do not change the time.
 """
 
@@ -25,7 +25,6 @@ from hbim.segmentation.kpsg.segmenter import KPSG
 from hbim.segmentation.kpsg.spheres import Sphere, batchful
 from hbim.segmentation.kpsg.survey import Survey
 
-FARM = DATA / "real/farm"
 _BATCHES = 4
 # A fresh parent, since a process's record of its children's memory only ever rises.
 _PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
@@ -84,13 +83,15 @@ def figures(scratch: Path) -> Iterator[Figure]:
     from hbim.clouds import read_scan
     from hbim.segmentation.model import load_model
 
-    model, test = Path(os.environ.get("HBIM_KPSG_MODELS", scratch)) / "farm.hbim", FARM / "test.laz"
-    if not model.exists():
-        train("real/farm", model := scratch / "farm.hbim", "--steps", 20)
-    yield from against_the_textbook(load_model(model, "cpu").segmenter, read_scan(test).cloud())
-    segment = ("segment", "--model", model, "-o", scratch / "out.laz")
-    yield Figure("segment 1.5 million points: most memory, GB", peak_gb(*segment, test))
-    ours_s, stack_s = best_seconds(partial(hbim, *segment, test), 1), tool("baselines.py", "stack", FARM)["seconds"]
-    yield Figure("segment farm / `stack`", ours_s / stack_s, at_most=3, detail=f"{ours_s:.1f} s / {stack_s:.1f} s")
+    for name in ("real/delft", "real/farm"):
+        file, test = f"{Path(name).name}.hbim", DATA / name / "test.laz"
+        if not (model := Path(os.environ.get("HBIM_KPSG_MODELS", scratch)) / file).exists():
+            train(name, model := scratch / file, "--steps", 20)
+        segment = ("segment", "--model", model, "-o", scratch / "out.laz")
+        yield Figure(f"segment {name}: most memory, GB", peak_gb(*segment, test))
+        ours_s, stack = best_seconds(partial(hbim, *segment, test), 1), tool("baselines.py", "stack", DATA / name)
+        detail = f"{ours_s:.1f} s / {stack['seconds']:.1f} s"
+        yield Figure(f"segment {name} / `stack`", ours_s / stack["seconds"], at_most=3, detail=detail)
     large = side_by_side(test, 4, scratch / "large.laz")
-    yield Figure("segment 6 million points: most memory, GB", peak_gb(*segment, large))
+    yield Figure("segment four copies of farm: most memory, GB", peak_gb(*segment, large))
+    yield from against_the_textbook(load_model(model, "cpu").segmenter, read_scan(test).cloud())
