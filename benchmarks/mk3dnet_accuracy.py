@@ -9,12 +9,12 @@ from benchmarks.forest import train as train_forest
 from benchmarks.harness import DATA, Figure, hbim, tool
 
 COURTYARD, FARM = "generated/courtyard", "real/farm"
-ABLATION_STEPS = 600
+ABLATION_STEPS = 500
 ABLATIONS = {
     "colour alone": "depth,normals,edges",
     "colour and depth": "normals,edges",
+    "colour, depth and normals": "edges",
     "all inputs": "",
-    "no colour": "colour",
 }
 
 

@@ -99,6 +99,12 @@ def test_a_saved_average_with_a_forest_of_fewer_classes_gives_the_mean_of_both(m
         average([network, load_model("starter")])
 
 
+def test_a_model_of_the_paper_preset_segments_the_papers_views(model_file):
+    segmenter, cloud, shapes = replace(load_model(model_file).segmenter, preset="paper"), room(1).cloud, []
+    beliefs = segmenter.predict_views(cloud, lambda maps, probabilities: shapes.append(probabilities.shape))
+    assert shapes == [(512, 512, 4)] * 24 and np.allclose(beliefs.probabilities.sum(axis=1), 1, atol=1e-4)
+
+
 def test_a_scan_too_sparse_or_small_to_picture_is_doubted(model_file):
     segmenter, cloud = load_model(model_file).segmenter, room(1).cloud
     assert "sparser" in segmenter.predict(cloud.take(slice(None, None, 30))).doubts[0]

@@ -116,7 +116,7 @@ def _vote(
         capacity = max(capacity, count)
     xs, ys, zs = np.empty((3, capacity + 1), np.float32)
     who, best = np.empty(capacity + 1, np.int32), np.empty(VOTERS, np.int64)
-    squares = np.empty(capacity + 1, np.float32)
+    squares, keys = np.empty(capacity + 1, np.float32), np.empty(capacity + 1, np.int64)
     bits, soft = squares.view(np.int32), np.float32((0.1 * size_m) ** 2)
     for row in range(len(voxels)):
         count = 0
@@ -133,11 +133,13 @@ def _vote(
             x, y, z = xyz_m[i, 0], xyz_m[i, 1], xyz_m[i, 2]
             for j in range(count):
                 squares[j] = (xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2 + soft
-            best[:] = 1 << 62
-            for j in range(count):  # Positive floats sort as their bits do; this insertion has no branch.
-                key = np.int64(bits[j]) << 32 | j
-                for rank in range(VOTERS):
-                    best[rank], key = min(best[rank], key), max(best[rank], key)
+            for j in range(count):  # Positive floats sort as their bits do, so a distance and a voter make one key.
+                keys[j] = np.int64(bits[j]) << 32 | j
+            for rank in range(min(count, VOTERS)):  # The processor vectorises a minimum, and not a sort.
+                least = 1 << 62
+                for j in range(count):
+                    least = min(least, keys[j])
+                best[rank], keys[least & 0xFFFFFFFF] = least, 1 << 62
             total = np.float32(0)
             for rank in range(min(count, VOTERS)):
                 total += 1 / squares[best[rank] & 0xFFFFFFFF] ** 2
