@@ -5,8 +5,6 @@ steps, since the weights do not change the time.
 """
 
 import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
@@ -15,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.harness import DATA, Figure, best_seconds, hbim, tool
+from benchmarks.harness import DATA, Figure, best_seconds, hbim, seconds_and_gigabytes, tool
 from benchmarks.kpsg_textbook import textbook_batch
+from benchmarks.large import wider
 from hbim.core.cloud import Cloud
 from hbim.segmentation.deep.devices import mixed_precision
 from hbim.segmentation.kpsg.batches import Batch, make_batch
@@ -26,8 +25,6 @@ from hbim.segmentation.kpsg.spheres import Sphere, batchful
 from hbim.segmentation.kpsg.survey import Survey
 
 _BATCHES = 4
-# A fresh parent, since a process's record of its children's memory only ever rises.
-_PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
 
 
 def train(name: str, model: Path, *options: object) -> None:
@@ -73,13 +70,7 @@ def against_the_textbook(segmenter: KPSG, cloud: Cloud) -> Iterator[Figure]:
     yield Figure("of our step, the share that another thread does ahead, %", 100 * searching_ms / mixed_ms)
 
 
-def peak_gb(*arguments: object) -> float:
-    command = [sys.executable, "-c", _PEAK, sys.executable, "-m", "hbim", *map(str, arguments)]
-    return int(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1]) / 1e6
-
-
 def figures(scratch: Path) -> Iterator[Figure]:
-    from benchmarks.speed import side_by_side
     from hbim.clouds import read_scan
     from hbim.segmentation.model import load_model
 
@@ -88,10 +79,10 @@ def figures(scratch: Path) -> Iterator[Figure]:
         if not (model := Path(os.environ.get("HBIM_KPSG_MODELS", scratch)) / file).exists():
             train(name, model := scratch / file, "--steps", 20)
         segment = ("segment", "--model", model, "-o", scratch / "out.laz")
-        yield Figure(f"segment {name}: most memory, GB", peak_gb(*segment, test))
+        yield Figure(f"segment {name}: most memory, GB", seconds_and_gigabytes(*segment, test)[1])
         ours_s, stack = best_seconds(partial(hbim, *segment, test), 1), tool("baselines.py", "stack", DATA / name)
         detail = f"{ours_s:.1f} s / {stack['seconds']:.1f} s"
         yield Figure(f"segment {name} / `stack`", ours_s / stack["seconds"], at_most=3, detail=detail)
-    large = side_by_side(test, 4, scratch / "large.laz")
-    yield Figure("segment four copies of farm: most memory, GB", peak_gb(*segment, large))
+    large = wider(test, 4, scratch / "large.laz")
+    yield Figure("segment four copies of farm: most memory, GB", seconds_and_gigabytes(*segment, large)[1])
     yield from against_the_textbook(load_model(model, "cpu").segmenter, read_scan(test).cloud())

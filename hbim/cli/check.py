@@ -71,7 +71,7 @@ def command(
         raise typer.Exit(1)
 
 
-def _lines(result: "CheckResult") -> Iterator[str]:
+def _lines(result: CheckResult) -> Iterator[str]:
     for rule in result.rules:
         yield f"{'pass' if rule.passed else 'FAIL'}  {rule.id:9} {rule.title}"
         findings = [*rule.failures, *(f"Note: {note}" for note in rule.notes)]
@@ -84,7 +84,7 @@ def _lines(result: "CheckResult") -> Iterator[str]:
         yield f"\n{result.model} is valid {result.schema} and passes checks derived from Autodesk's importer."
 
 
-def _comparison_lines(found: "Comparison") -> Iterator[str]:
+def _comparison_lines(found: Comparison) -> Iterator[str]:
     yield f"\n{found.within_tolerance:.1%} of the scan is within {found.tolerance_m * 1000:g} mm of the model."
     bands = Counter(element.loa or "not seen" for element in found.elements)
     yield "Elements: " + ", ".join(f"{count} {band}" for band, count in sorted(bands.items()))

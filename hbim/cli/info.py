@@ -35,7 +35,7 @@ def command(
         typer.echo(f"{title:<10}{text}")
 
 
-def _lines(found: "ScanInfo") -> Iterator[tuple[str, str]]:
+def _lines(found: ScanInfo) -> Iterator[tuple[str, str]]:
     yield "Files", ", ".join(found.files)
     mesh = f" vertices of a mesh of {found.faces:,} triangles, which is sampled for processing" if found.faces else ""
     invalid = f" ({found.invalid:,} more have no position and are left out)" if found.invalid else ""

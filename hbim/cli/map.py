@@ -66,7 +66,7 @@ def command(
         typer.echo(aligned_text([("from", "relation", "to", "points become"), *rows]), nl=False)
 
 
-def _as_data(answer: "Answer") -> dict[str, Any]:
+def _as_data(answer: Answer) -> dict[str, Any]:
     def named(each: Any) -> dict[str, Any]:
         return {"id": each.id, "code": each.code or None, "name": each.name}
 
@@ -74,7 +74,7 @@ def _as_data(answer: "Answer") -> dict[str, Any]:
     return {"source": named(answer.source), "matches": matches, "class_id": answer.class_id}
 
 
-def _as_rows(answer: "Answer", target: "Taxonomy") -> list[tuple[str, ...]]:
+def _as_rows(answer: Answer, target: Taxonomy) -> list[tuple[str, ...]]:
     first, *others = [(match.relation, f"{match.target.id} {match.target}") for match in answer.matches] or [
         ("none", "")
     ]

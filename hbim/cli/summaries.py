@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _FEATURES_SHOWN = 6
 
 
-def label_lines(labels: "Labels") -> Iterator[str]:
+def label_lines(labels: Labels) -> Iterator[str]:
     from hbim.taxonomy.points import count_ids
 
     counts = count_ids(labels.class_ids, labels.taxonomy)
@@ -24,7 +24,7 @@ def label_lines(labels: "Labels") -> Iterator[str]:
     yield from _table(("   id  class", "points", "share"), rows)
 
 
-def run_lines(run: "Run") -> Iterator[str]:
+def run_lines(run: Run) -> Iterator[str]:
     from hbim.pipeline.running import LAYERS, OUTPUTS
 
     elements, site = Counter(element.class_id for element in run.site.elements), run.site
@@ -46,7 +46,7 @@ def run_lines(run: "Run") -> Iterator[str]:
     yield f"\n{len(site.elements):,} elements. Open {run.folder / 'report.html'}. Beside it: {beside}."
 
 
-def evaluation_lines(evaluation: "Evaluation") -> Iterator[str]:
+def evaluation_lines(evaluation: Evaluation) -> Iterator[str]:
     yield from _score_lines("As labelled", evaluation.overall)
     if evaluation.images:
         yield from _score_lines("\nIn the views, before lifting", evaluation.images, "pixels")
@@ -74,7 +74,7 @@ def evaluation_lines(evaluation: "Evaluation") -> Iterator[str]:
         yield "\n" * (number == 0) + f"Chief features, {part}: {best}"
 
 
-def _score_lines(title: str, scores: "Scores", unit: str = "points") -> Iterator[str]:
+def _score_lines(title: str, scores: Scores, unit: str = "points") -> Iterator[str]:
     means = (("mIoU", scores.miou), ("overall accuracy", scores.oa), ("balanced accuracy", scores.balanced_accuracy))
     yield f"{title}: {', '.join(f'{name} {_percent(value)}' for name, value in means)}"
     rows = [(c.name, f"{c.points:,}", *map(_percent, (c.precision, c.recall, c.f1, c.iou))) for c in scores.classes]

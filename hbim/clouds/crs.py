@@ -31,7 +31,7 @@ def declared_crs(text: str, path: Path) -> CRS | None:
     """The CRS that a file names. The points are sound without it, so an unreadable one is only a warning."""
     try:
         return stated_crs(text.strip()) if text.strip() else None
-    except (HbimError, ValueError):
+    except HbimError, ValueError:
         log.warning("The CRS in %s cannot be read, so it is taken as a local grid. State it with --crs.", path)
         return None
 

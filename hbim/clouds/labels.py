@@ -21,7 +21,7 @@ _FILE_NAME = ("filename", "file")
 _LABEL_NAMES = ("label", "labels", "class", "classification")
 
 
-def read_labels(scan: Scan, field: str, taxonomy: "Taxonomy") -> Ints:
+def read_labels(scan: Scan, field: str, taxonomy: Taxonomy) -> Ints:
     """One id for each point. Files that lack the field, where others have it, are unlabelled."""
     columns = [_label_column(part, field) for part in scan.parts]
     if all(values is None for values in columns):
@@ -72,7 +72,7 @@ def _label_column(part: Part, field: str) -> Array | None:
     return None
 
 
-def _ids(values: Array, part: Part, field: str, taxonomy: "Taxonomy") -> Array:
+def _ids(values: Array, part: Part, field: str, taxonomy: Taxonomy) -> Array:
     where = f"The field {field!r} of {part.name}"
     if values.ndim != 1:
         raise HbimError(f"{where} holds several values for each point. Name a field of class ids with --label-field.")
@@ -99,7 +99,7 @@ def _examples(values: Array) -> str:
     return ", ".join(str(value) for value in np.unique(values[:1000])[:3])
 
 
-def _class_of_file(part: Part, taxonomy: "Taxonomy") -> int:
+def _class_of_file(part: Part, taxonomy: Taxonomy) -> int:
     """The class that a file is named after: `wall.ply`, `Wall_2.txt`, `03 wall.laz`, or its id alone."""
     stem = part.path.stem if part.path else ""
     bare = re.sub(r"^[\d\W_]+|[\d\W_]+$", "", stem)

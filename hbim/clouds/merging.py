@@ -105,7 +105,7 @@ def upright_metres(up: str | None, units_m: tuple[float, float] | None) -> Float
     return matrix
 
 
-def reprojected(part: Part, target: "CRS") -> Part:
+def reprojected(part: Part, target: CRS) -> Part:
     """The part's points and stations in another CRS."""
     from hbim.clouds.crs import crs_units_m, reproject
 
@@ -114,7 +114,7 @@ def reprojected(part: Part, target: "CRS") -> Part:
     return replace(part.moved(lambda xyz: reproject(xyz, source, target)), crs=target, units_m=crs_units_m(target))
 
 
-def _same(one: "CRS", other: "CRS") -> bool:
+def _same(one: CRS, other: CRS) -> bool:
     return one.equals(other, ignore_axis_order=True) or (one.to_epsg() or -1) == other.to_epsg()
 
 

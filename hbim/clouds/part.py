@@ -58,7 +58,7 @@ class Part:
     fields: Mapping[str, Array] = field(default_factory=dict)
     scale: tuple[float, ...] = (1.0, 1.0, 1.0)
     offset: tuple[float, ...] = (0.0, 0.0, 0.0)
-    crs: "CRS | None" = None
+    crs: CRS | None = None
     units_m: tuple[float, float] | None = None
     up: str | None = None
     stations: Floats = field(default_factory=lambda: np.empty((0, 3)))
@@ -126,13 +126,13 @@ class Part:
         """(n, 3) uint8."""
         return np.column_stack([self.channel(name, rows) for name in COLOURS])
 
-    def take(self, rows: Rows) -> "Part":
+    def take(self, rows: Rows) -> Part:
         """The points chosen by indices, a mask or a slice."""
         take = getattr(self.fields, "take", None)
         fields = take(rows) if take else {name: spill.take(values, rows) for name, values in self.fields.items()}
         return replace(self, axes=tuple(spill.take(values, rows) for values in self.axes), fields=fields)
 
-    def moved(self, move: Callable[[Floats], Floats]) -> "Part":
+    def moved(self, move: Callable[[Floats], Floats]) -> Part:
         """The same points and stations at the coordinates that `move` gives for (n, 3) old ones."""
         axes = tuple(spill.computed(lambda rows: move(self.xyz(rows)), len(self)).T)
         stations = move(self.stations) if len(self.stations) else self.stations

@@ -47,7 +47,7 @@ class Scan:
         return self.parts[0].name + (f" (with {others} more)" if others > 0 else "")
 
     @property
-    def crs(self) -> "CRS | None":
+    def crs(self) -> CRS | None:
         return self.parts[0].crs
 
     @property
@@ -79,7 +79,7 @@ class Scan:
         return stored.pop() if len(stored) == 1 else b""
 
     @cached_property
-    def taxonomy(self) -> "Taxonomy | None":
+    def taxonomy(self) -> Taxonomy | None:
         """The taxonomy of `class_id`, where every file carries the same one."""
         if not self.taxonomy_json:
             return None
@@ -146,7 +146,7 @@ class Scan:
         fields = f"Its fields are: {', '.join(self.field_names)}" if self.field_names else "It has only coordinates"
         return HbimError(f"The scan {self.name} has no field {name!r}. {fields}. Name one with --label-field.")
 
-    def labels(self, field: str, taxonomy: "Taxonomy") -> Ints:
+    def labels(self, field: str, taxonomy: Taxonomy) -> Ints:
         """Class ids as uint16, from a field or, with "filename", from the name of each file. NaN is unlabelled."""
         from hbim.clouds.labels import read_labels
 
@@ -158,7 +158,7 @@ class Scan:
 
         return checked_cloud(self)
 
-    def working_part(self) -> "Scan":
+    def working_part(self) -> Scan:
         """The scan itself, or if it is large the part of it that stands for it in jobs that cannot go tile by tile."""
         if len(self) <= current().most_tile_points:
             return self
@@ -167,7 +167,7 @@ class Scan:
         is_chosen = working_rows(self.cloud())
         return replace(self, parts=self.take(is_chosen).parts, sources=tuple(self.paths))
 
-    def take(self, keep: Mask) -> "Scan":
+    def take(self, keep: Mask) -> Scan:
         """The points where `keep` is true."""
         parts = (part.take(keep[span]) for part, span in self.spans())
         return replace(self, parts=tuple(filter(len, parts)))

@@ -55,7 +55,7 @@ class ScanInfo:
         return asdict(self)
 
 
-def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | None" = None) -> ScanInfo:
+def summarise(scan: Scan, label_field: str | None = None, taxonomy: Taxonomy | None = None) -> ScanInfo:
     """Describe a scan, plausible or not."""
     cloud = local_cloud(scan)
     is_stray = strays(cloud.xyz_m)
@@ -110,7 +110,7 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: "Taxonomy | 
     )
 
 
-def _counts(values: Array, taxonomy: "Taxonomy | None") -> dict[str, int]:
+def _counts(values: Array, taxonomy: Taxonomy | None) -> dict[str, int]:
     """Empty for a field that was never filled in, or that has too many values to be labels."""
     found = np.empty(0, values.dtype)
     counts: Array = np.empty(0)

@@ -47,7 +47,7 @@ def write_scan(
     path: PathLike,
     added: Mapping[str, Array] | None = None,
     classification: Ints | None = None,
-    taxonomy: "Taxonomy | None" = None,
+    taxonomy: Taxonomy | None = None,
 ) -> None:
     """Write every point in order, with its fields and the CRS, whole or not at all.
 

@@ -55,7 +55,7 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.xyz_m)
 
-    def take(self, rows: Array | slice) -> "Cloud":
+    def take(self, rows: Array | slice) -> Cloud:
         """The points chosen by indices, a mask or a slice."""
         taken: dict[str, Any] = {name: spill.take(values, rows) for name, values in self.columns().items()}
         return replace(self, **taken)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _SHOWN: ContextVar[bool] = ContextVar("shown", default=False)
-_BARS: ContextVar["Progress | None"] = ContextVar("bars", default=None)
+_BARS: ContextVar[Progress | None] = ContextVar("bars", default=None)
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def _watch_the_compiler() -> None:
 
 
 @contextmanager
-def _bars() -> Iterator["Progress"]:
+def _bars() -> Iterator[Progress]:
     """The live display, which lasts only as long as the outermost step, so that it never captures results."""
     if (bars := _BARS.get()) is not None:
         yield bars

@@ -28,7 +28,7 @@ _SLAB_BYTES = 1 << 27  # Small arrays share a file, since a process may hold onl
 
 _lock = threading.RLock()
 _held: dict[int, int] = {}
-_maps: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()
+_maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _slab: Callable[[], mmap.mmap | None] = lambda: None  # noqa: E731
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hbim import __version__
 from hbim.core.errors import HbimError
@@ -14,7 +14,6 @@ from hbim.core.progress import step
 from hbim.core.resources import current
 from hbim.core.threads import core_count
 
-Result = TypeVar("Result")
 _CORES_PER_WORKER = 4
 _PATIENCE_S = 30
 
@@ -36,7 +35,7 @@ def by_path(value: Any, path: Path, save: Callable[[Path], object], load: Callab
 
 
 @contextmanager
-def running(
+def running[Result](
     description: str, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], folder: Path
 ) -> Iterator[Iterator[Result]]:
     """Yield `function(*task)` for each task, in order. Tasks and results name files in `folder`, and hold no points."""
@@ -56,7 +55,7 @@ class _Arguments:
     values: tuple[Any, ...]
 
 
-def _call(function: Callable[..., Result], arguments: _Arguments) -> Result:
+def _call[Result](function: Callable[..., Result], arguments: _Arguments) -> Result:
     give_back()
     return function(*(each.load(each.path) if isinstance(each, _Filed) else each for each in arguments.values))
 

@@ -25,11 +25,11 @@ class Scene:
     normals: Floats
     areas_m2: Floats
 
-    def behind(self, normal: Sequence[float] | Floats, offset_m: float) -> "Scene":
+    def behind(self, normal: Sequence[float] | Floats, offset_m: float) -> Scene:
         """The scene without all that lies beyond `offset_m` along a unit normal. The cut faces are closed."""
         return self.holding([trimmed(mesh, normal, offset_m) for mesh in self.meshes])
 
-    def holding(self, meshes: Sequence[Mesh]) -> "Scene":
+    def holding(self, meshes: Sequence[Mesh]) -> Scene:
         """The same site with other meshes, one for each element; an empty one hides its element."""
         return _scene(self.site, tuple(meshes))
 

@@ -113,7 +113,7 @@ def _built(kind: Any, data: Any, where: str) -> Any:
 def _array(kind: Any, data: Any, where: str) -> Any:
     try:
         array = np.array(data, np.float64 if kind == Floats else np.int64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         array = np.empty(0)
     if array.ndim != 2 or not np.isfinite(array).all():
         raise ValueError(f"{where} must be rows of numbers, all of one length")

@@ -16,7 +16,7 @@ class Node:
 
     box_m: Floats
     leaves: range
-    children: tuple["Node", ...] = ()
+    children: tuple[Node, ...] = ()
 
     def holds(self, plan_m: Floats, margin_m: float = 0.0) -> np.ndarray:
         """Which points lie in the box, or within a margin of it."""

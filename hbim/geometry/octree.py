@@ -39,9 +39,9 @@ class Node:
     count: int
     spacing_m: float
     box_m: Floats
-    children: tuple["Node", ...]
+    children: tuple[Node, ...]
 
-    def walk(self) -> list["Node"]:
+    def walk(self) -> list[Node]:
         """Itself and its descendants, breadth first."""
         nodes = [self]
         for node in nodes:
@@ -105,7 +105,7 @@ def open_octree(folder: Path) -> Octree | None:
         header = json.loads((folder / "nodes.json").read_bytes())
         tree = Octree(folder, descr_to_dtype(header["dtype"]), _from_data(header["root"]))
         is_whole = (folder / "points.bin").stat().st_size == (tree.root.start + tree.root.count) * tree.dtype.itemsize
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return None
     return tree if is_whole and _FORMAT.items() <= header.items() and not tree.dtype.hasobject else None
 

@@ -22,7 +22,7 @@ class Raster:
     extent_m: Floats | None = None  # The bounds of the points that it was laid around.
 
     @classmethod
-    def around(cls, uv_m: Floats, cell_m: float, margin: int = 2) -> "Raster":
+    def around(cls, uv_m: Floats, cell_m: float, margin: int = 2) -> Raster:
         """Cells over the points and `margin` more each side; larger cells where there would be too many."""
         low_m, high_m = bounds_m(uv_m[:, :2])
         cell_m = max(cell_m, float(np.sqrt(np.prod(high_m - low_m) / _MOST_CELLS)))

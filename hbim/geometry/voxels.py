@@ -53,7 +53,7 @@ class Voxels:
         return np.minimum.reduceat(self.order, self.starts[:-1]) if len(self) else self.order
 
     @cached_property
-    def coarser(self) -> "Voxels":
+    def coarser(self) -> Voxels:
         """The level of twice the size."""
         return _group(2 * self.size_m, self.keys >> 3, np.arange(len(self), dtype=np.int32))
 

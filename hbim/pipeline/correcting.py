@@ -118,7 +118,7 @@ class Ledger:
         self.corrections = self.corrections | {undone[0].stem: correction}
         return correction
 
-    def overrule(self, labels: "Labels", cloud: Cloud) -> list[str]:
+    def overrule(self, labels: Labels, cloud: Cloud) -> list[str]:
         """Write the corrections into the labels, at a confidence of 1, and return notes for the run's reader."""
         unmatched, count = set(self.corrections), 0
         for block in blocks(len(cloud)) if self.corrections else ():

@@ -15,7 +15,7 @@ def info(
     scans: PathLike | Iterable[PathLike],
     *,
     label_field: str | None = None,
-    taxonomy: "str | PathLike | Taxonomy | None" = None,
+    taxonomy: str | PathLike | Taxonomy | None = None,
     options: ReadOptions | None = None,
 ) -> ScanInfo:
     """Describe a scan: points, bounds, CRS, units, spacing, fields, classes, strays, and what would stop a run.

@@ -270,7 +270,7 @@ def _chunks(site: Site, original: Site, folder: Path) -> Iterator[Array]:
         yield chunk
 
 
-def _labelled(site: Site, folder: Path) -> tuple["Scan", Cloud]:
+def _labelled(site: Site, folder: Path) -> tuple[Scan, Cloud]:
     """The run's points, and the same in the site's frame."""
     from hbim.clouds import ReadOptions, read_scan
 
@@ -283,7 +283,7 @@ def _labelled(site: Site, folder: Path) -> tuple["Scan", Cloud]:
     return scan, replace(cloud, xyz_m=spill.mapped(lambda xyz_m: xyz_m + shift_m, cloud.xyz_m), frame=site.frame)
 
 
-def _in_sight(site: Site, scan: "Scan") -> np.ndarray:
+def _in_sight(site: Site, scan: Scan) -> np.ndarray:
     """All but the points of plants, vehicles, people and noise, which would hide the fabric."""
     taxonomy = Taxonomy.from_data(site.taxonomy)
     hiding = [each.id for each in taxonomy.classes if concept(taxonomy.concept_id(each.id)).shape in ("plant", "none")]

@@ -82,7 +82,7 @@ def map_scan(
     refuse_to_replace([scan, *files_of(source, target, overrides)], [output])
     stated, target = None if source is None else load_taxonomy(source), load_taxonomy(target)
 
-    def mapped(points: "Scan | LayeredLaz") -> "Ints":
+    def mapped(points: Scan | LayeredLaz) -> Ints:
         known = stated or points.taxonomy
         if known is None:
             raise HbimError(f"{scan} does not say which taxonomy its labels are in. Name it with --from.")
@@ -159,7 +159,7 @@ def _read(overrides: PathLike | None, source: Taxonomy, target: Taxonomy) -> Ove
     return read_overrides(Path(overrides), source, target)
 
 
-def _label_field(scan: "Scan | LayeredLaz", source: Taxonomy) -> str:
+def _label_field(scan: Scan | LayeredLaz, source: Taxonomy) -> str:
     """The usual field, but not a `class_id` that the file says is in some other taxonomy."""
     is_other = scan.taxonomy is not None and scan.taxonomy.classes != source.classes
     if scan.has_field("class_id") and scan.taxonomy is not None and not is_other:

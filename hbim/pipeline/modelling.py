@@ -64,7 +64,7 @@ class Modeller:
 
         return fitted_in_pieces(cloud, labels, spans, fit, self._settler is not None)
 
-    def _new_settler(self) -> "Settler":
+    def _new_settler(self) -> Settler:
         from hbim.pipeline.settling import Settler  # A single building need not load it.
 
         return Settler(self._options, self._cloud)

@@ -30,7 +30,7 @@ class Patches:
     centres_m: tuple[tuple[float, ...], ...] = ()
 
     @staticmethod
-    def in_folder(folder: Path) -> "Patches | None":
+    def in_folder(folder: Path) -> Patches | None:
         if not (folder / MANIFEST).is_file():
             return None
         try:

@@ -24,7 +24,7 @@ class Source:
     run: Path | None = None
 
     @staticmethod
-    def at(path: Path) -> "Source":
+    def at(path: Path) -> Source:
         """What a run's folder, a graph file or an IFC file offers."""
         if path.is_dir():
             if not (path / "graph.ttl").exists():

@@ -38,7 +38,7 @@ class Draft:
     axis_m: Floats | None = None
     lean_deg: float | None = None
     is_external: bool | None = None
-    host: "Draft | None" = None
+    host: Draft | None = None
     opening: Extrusion | None = None
     placement: Placement | None = None
     form: str | None = None

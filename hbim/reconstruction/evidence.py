@@ -46,7 +46,7 @@ class Cluster:
     own: Ints
     xyz_m: Floats
 
-    def part(self, rows: Ints) -> "Cluster":
+    def part(self, rows: Ints) -> Cluster:
         """Some of the positions."""
         return Cluster(self.kind, self.own[rows], self.own[rows], self.xyz_m[rows])
 

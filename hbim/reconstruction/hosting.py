@@ -29,7 +29,7 @@ class Opening:
     points: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     local_m: Floats = field(default_factory=lambda: np.empty((0, 3)))
 
-    def absorb(self, other: "Opening") -> None:
+    def absorb(self, other: Opening) -> None:
         """Take the other's points."""
         self.points, self.local_m = np.r_[self.points, other.points], np.r_[self.local_m, other.local_m]
 

@@ -58,11 +58,11 @@ class Plate:
     samples: Ints
     holes: list[shapely.Polygon] = field(default_factory=list)
     is_trim: bool = False
-    head: "Plate | None" = None  # An earlier plate of the same element.
+    head: Plate | None = None  # An earlier plate of the same element.
     draft: Draft | None = None
 
     @property
-    def root(self) -> "Plate":
+    def root(self) -> Plate:
         """The plate that heads its element."""
         return self.head.root if self.head else self
 

@@ -27,7 +27,7 @@ class Corrections:
     class_ids: Ints
 
     @staticmethod
-    def of(keys: Ints, class_ids: Ints) -> "Corrections":
+    def of(keys: Ints, class_ids: Ints) -> Corrections:
         """Where a point occurs twice, the later label stands."""
         distinct, last = np.unique(keys[::-1], return_index=True)
         return Corrections(distinct, class_ids[::-1][last])

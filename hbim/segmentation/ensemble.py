@@ -51,7 +51,7 @@ class Averaged:
         data: Mapping[str, Any],
         arrays: Mapping[str, Array],
         restore: Callable[[Mapping[str, Any], Mapping[str, Array]], Segmenter],
-    ) -> "Averaged":
+    ) -> Averaged:
         members = []
         for number, member in enumerate(data["members"]):
             own = {key.partition("/")[2]: arrays[key] for key in arrays if key.startswith(f"{number}/")}

@@ -39,7 +39,7 @@ class Consultant:
     channels: int
 
     @staticmethod
-    def for_clouds(base: Segmenter, clouds: Sequence[Cloud]) -> "Consultant":
+    def for_clouds(base: Segmenter, clouds: Sequence[Cloud]) -> Consultant:
         return Consultant(base, *_RECIPE.scale_for(clouds))
 
     def opinion(self, cloud: Cloud, cache: Path | None) -> Opinion:

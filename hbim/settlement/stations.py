@@ -39,10 +39,10 @@ class Stations:
         sides = np.isfinite(self.gaps_m).sum(axis=1)
         return sides + ((sides == 2) & self.is_covered)
 
-    def part(self, rows: slice) -> "Stations":
+    def part(self, rows: slice) -> Stations:
         return Stations(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    def reversed(self) -> "Stations":
+    def reversed(self) -> Stations:
         back = self.part(slice(None, None, -1))
         return Stations(back.xyz_m, back.circle_m, -back.slope_percent, back.gaps_m[:, ::-1], back.is_covered)
 

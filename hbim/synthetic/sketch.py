@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from manifold3d import CrossSection, Manifold, OpType
@@ -13,7 +12,6 @@ from hbim.core.shapes import Mesh
 from hbim.geometry.solids import from_manifold
 from hbim.synthetic.finishes import Finish
 
-Option = TypeVar("Option")
 Range = tuple[float, float]
 
 
@@ -42,7 +40,7 @@ class Sketch:
     def chance(self, probability: float) -> bool:
         return bool(self.rng.random() < probability)
 
-    def pick(self, *options: Option) -> Option:
+    def pick[Option](self, *options: Option) -> Option:
         return options[self.rng.integers(len(options))]
 
     @contextmanager

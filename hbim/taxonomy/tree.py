@@ -176,7 +176,7 @@ class Taxonomy:
         }
 
     @staticmethod
-    def from_data(data: Mapping[str, Any]) -> "Taxonomy":
+    def from_data(data: Mapping[str, Any]) -> Taxonomy:
         """The inverse of `to_data`."""
         from hbim.taxonomy.building import build_taxonomy  # It imports this module.
 

@@ -112,7 +112,7 @@ def document(prefixes: Mapping[str, str], parts: Iterable[str]) -> str:
     return "".join([*(f"@prefix {name}: <{iri}> .\n" for name, iri in prefixes.items()), "\n", *parts])
 
 
-def rdf_format(path: Path) -> "RdfFormat":
+def rdf_format(path: Path) -> RdfFormat:
     """The syntax that a file's suffix names."""
     from pyoxigraph import RdfFormat
 
@@ -135,7 +135,7 @@ def write_rdf(turtle: str, path: Path) -> None:
         staged.write_bytes(data)
 
 
-def read_rdf(path: Path, what: str) -> "Store":
+def read_rdf(path: Path, what: str) -> Store:
     """Load a file, and nothing that it refers to: this parser follows no import and fetches no JSON-LD context."""
     from pyoxigraph import RdfFormat, Store
 

@@ -24,7 +24,7 @@ class Lasso:
     planes: Floats
 
     @staticmethod
-    def from_data(data: dict[str, Any]) -> "Lasso":
+    def from_data(data: dict[str, Any]) -> Lasso:
         reach_m = np.frombuffer(base64.b64decode(data["reach"]), "<f4").reshape(-1, data["columns"])
         return Lasso(np.reshape(data["matrix"], (3, 4)), reach_m, np.reshape(data["planes"], (-1, 4)))
 

@@ -38,7 +38,7 @@ class Server(socketserver.ThreadingTCPServer):
     routes: Routes
 
     @staticmethod
-    def on(port: int | None) -> "Server":
+    def on(port: int | None) -> Server:
         try:
             return Server((HOST, USUAL_PORT if port is None else port), _Handler)
         except (OSError, OverflowError) as error:

@@ -9,7 +9,7 @@ from hbim.checking.reading import Entity, Model, Part, bodies_of, items_of, leng
 class Subject:
     """`previous` is an earlier export of the same site, against which GlobalIds are compared."""
 
-    def __init__(self, model: Model, previous: "Subject | None" = None) -> None:
+    def __init__(self, model: Model, previous: Subject | None = None) -> None:
         self.model = model
         self.previous = previous
         self._facets: dict[int, Facets | None] = {}

@@ -53,7 +53,7 @@ class LasFields(Mapping[str, Array]):
         values = unpacked(self.records) if is_stored_as_is else spill.mapped(unpacked, self.records)
         return values[:, 0] if values.shape[1:] == (1,) else values
 
-    def take(self, rows: Rows) -> "LasFields":
+    def take(self, rows: Rows) -> LasFields:
         # As opaque bytes, records are copied whole instead of field by field.
         whole = self.records.view(f"V{self.records.itemsize}")
         return LasFields(self.header, spill.take(whole, rows).view(self.records.dtype), self.crs)
@@ -64,7 +64,7 @@ def read(path: Path) -> Iterator[Part]:
         try:
             header = _header(file, path)
             records = _decompressed(file, header, path) if header.are_points_compressed else _plain(header, path)
-        except (HbimError, KeyboardInterrupt, SystemExit):
+        except HbimError, KeyboardInterrupt, SystemExit:
             raise
         except BaseException as error:  # A panic in the Rust decoder is no Exception.
             raise damaged(path, str(error) or type(error).__name__) from error

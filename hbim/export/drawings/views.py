@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from hbim.taxonomy import concept
 PLAN_CUT_M = 1.2
 _SPLIT_M = 1.0
 _SURROUNDINGS_M = 1.5
-Named = TypeVar("Named", Building, Storey)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +35,7 @@ class View:
     front_m: float = math.inf
     letter: str = ""
     rooms: tuple[Space, ...] = ()
-    sections: tuple["View", ...] = ()
+    sections: tuple[View, ...] = ()
     levels: tuple[Storey, ...] = ()
 
     @property
@@ -80,7 +78,7 @@ def survey_height(site: Site, z_m: float) -> float:
     return (z_m + site.frame.origin_m[2]) / site.frame.height_unit_m
 
 
-def _chosen(things: Sequence[Named], name: str | None, what: str) -> list[Named]:
+def _chosen[Named: (Building, Storey)](things: Sequence[Named], name: str | None, what: str) -> list[Named]:
     found = [thing for thing in things if name is None or thing.name.casefold() == name.strip().casefold()]
     if name is not None and not found:
         names = ", ".join(dict.fromkeys(thing.name for thing in things)) or "none"

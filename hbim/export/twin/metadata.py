@@ -21,7 +21,7 @@ class RecordClass:
     properties: Json
 
     @classmethod
-    def holding(cls, name: str, records: Sequence[Record]) -> "RecordClass":
+    def holding(cls, name: str, records: Sequence[Record]) -> RecordClass:
         """A key is a number where all its values are, and text otherwise."""
         is_number: dict[str, bool] = {}
         for record in records:

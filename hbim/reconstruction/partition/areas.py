@@ -33,7 +33,7 @@ class Area:
     is_covered: bool
     walled: float
     columns_m: Floats
-    ways_m: dict["Area | None", float] = field(default_factory=dict)
+    ways_m: dict[Area | None, float] = field(default_factory=dict)
     kind: str = "room"
 
     @property
@@ -79,7 +79,7 @@ class _Patch:
         plan = max(parts, key=lambda part: part.area)
         return shapely.Polygon(plan.exterior, [ring for ring in plan.interiors if shapely.Polygon(ring).area > 4])
 
-    def within(self, plan: shapely.Polygon) -> "_Patch":
+    def within(self, plan: shapely.Polygon) -> _Patch:
         mask = np.zeros_like(self.mask)
         mask[self.mask] = shapely.contains_xy(plan, *self.raster.centres_m(self.mask).T)
         return _Patch(self.layout, mask, np.array([side.start for side in self.window]))

@@ -54,7 +54,7 @@ class ColumnGrid:
     columns_m: Floats
 
     @classmethod
-    def through(cls, columns_m: Floats) -> "ColumnGrid | None":
+    def through(cls, columns_m: Floats) -> ColumnGrid | None:
         """The grid that puts most neighbours in line, without the columns that are in line with none."""
         pairs = _neighbours(columns_m)
         if len(pairs) == 0:

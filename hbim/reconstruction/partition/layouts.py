@@ -51,7 +51,7 @@ class _Runs:
     high_m: Floats
 
     @classmethod
-    def of(cls, raster: Raster, xyz_m: Floats) -> "_Runs":
+    def of(cls, raster: Raster, xyz_m: Floats) -> _Runs:
         if len(xyz_m) == 0:
             return cls(raster, np.empty(0, np.intp), np.empty(0), np.empty(0))
         base_m = float(xyz_m[:, 2].min())

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from hbim.core.threads import Item, Result
 
-
-def ahead(prepare: Callable[[Item], Result], items: Iterable[Item], threads: int = 1) -> Generator[Result, None, None]:
+def ahead[Item, Result](
+    prepare: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Generator[Result]:
     """`map(prepare, items)` on other threads, only a few results ahead so that memory stays bounded."""
     pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[Result]] = deque()

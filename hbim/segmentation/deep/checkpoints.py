@@ -28,7 +28,7 @@ class Checkpoint:
     every_s: float = 30.0
 
     @staticmethod
-    def of(path: Path, examples: Sequence[Example], settings: object) -> "Checkpoint":
+    def of(path: Path, examples: Sequence[Example], settings: object) -> Checkpoint:
         digest = hashlib.sha256(repr((FORMAT, VERSION, __version__, settings)).encode())
         for each in examples:
             for values in (each.labels, each.cloud.xyz_m, each.cloud.colour, each.cloud.intensity, each.cloud.returns):
@@ -50,7 +50,7 @@ class Checkpoint:
                 if header["key"] == self.key:
                     return header["data"], dict(arrays)
             fault = "is of other points, labels or settings"
-        except (zipfile.BadZipFile, EOFError, OSError, LookupError, TypeError, ValueError):
+        except zipfile.BadZipFile, EOFError, OSError, LookupError, TypeError, ValueError:
             fault = "is damaged"
         logging.getLogger(__name__).warning(f"The checkpoint {self.path} {fault}, so the training starts afresh.")
         return None

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,8 +22,6 @@ from hbim.segmentation.deep.curve import Curve
 from hbim.segmentation.deep.devices import mixed_precision, needs_loss_scaling, preparing_threads
 from hbim.segmentation.deep.weights import load_weights, weights_of
 from hbim.segmentation.forest.growing import NEVER, Deadline
-
-Batch = TypeVar("Batch")
 
 _TIMED_STEPS = 3  # The first steps compile and allocate, so they say nothing of the pace.
 _CHECKING_SHARE = 0.2  # Of the time that is left.
@@ -59,7 +57,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def fit(
+def fit[Batch](
     network: torch.nn.Module,
     plan: Plan,
     make_batch: Callable[[np.random.Generator], Batch],
@@ -145,7 +143,7 @@ class _Run:
         self.curve, self.progress, self.last_step = Curve(), 0.0, plan.steps
         self.best: dict[str, Array] = {}
 
-    def take_step(self, loss_of: Callable[[Batch], Tensor], batch: Batch, steps_left: int) -> None:
+    def take_step[Batch](self, loss_of: Callable[[Batch], Tensor], batch: Batch, steps_left: int) -> None:
         before = self.progress
         self.progress = 1.0 if steps_left <= 1 else before + (1 - before) / steps_left
         middle, warm_up = (before + self.progress) / 2, self.plan.warm_up

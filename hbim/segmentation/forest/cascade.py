@@ -87,7 +87,7 @@ class Forest:
         return {"kind": "cascade", "cascades": cascades}
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Forest":
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> Forest:
         def cascade(data: Mapping[str, Any]) -> Cascade:
             stages = {name: Stage.restore(stage, arrays) for name, stage in data["stages"].items()}
             return Cascade(data["grain_m"], data["channels"], stages, np.array(data["reliability"]))

@@ -26,14 +26,14 @@ class Deadline:
     at_s: float = math.inf
 
     @staticmethod
-    def after(minutes: float | None) -> "Deadline":
+    def after(minutes: float | None) -> Deadline:
         return Deadline(math.inf if minutes is None else time.monotonic() + 60 * minutes)
 
     @property
     def has_passed(self) -> bool:
         return time.monotonic() > self.at_s
 
-    def part(self, share: float) -> "Deadline":
+    def part(self, share: float) -> Deadline:
         """The moment when this share of the time that is left now has gone."""
         now_s = time.monotonic()
         return Deadline(now_s + share * (self.at_s - now_s))

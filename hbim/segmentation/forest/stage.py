@@ -56,7 +56,7 @@ class Stage:
         return {"trees": key, "features": dict(zip(self.names, self.importances))}
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Stage":
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> Stage:
         features = data["features"]
         trees = Trees.from_arrays(arrays, data["trees"], len(features))
         return Stage(tuple(features), tuple(features.values()), trees)

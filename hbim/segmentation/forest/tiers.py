@@ -98,6 +98,6 @@ class Tiers:
         return {"kind": "tiers", "lineages": self.lineages, "stages": stages}
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Tiers":
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array]) -> Tiers:
         stages = {int(parent): Stage.restore(stage, arrays) for parent, stage in data["stages"].items()}
         return Tiers(tuple(map(tuple, data["lineages"])), stages)

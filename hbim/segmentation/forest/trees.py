@@ -33,7 +33,7 @@ class Trees:
         return len(self.roots) - 1
 
     @staticmethod
-    def flatten(fitted: Sequence[tuple[Any, Ints, Ints]], class_count: int) -> "Trees":
+    def flatten(fitted: Sequence[tuple[Any, Ints, Ints]], class_count: int) -> Trees:
         """From scikit-learn trees, each with the columns that it was given and the classes that it saw."""
         features, thresholds, votes = [], [], []
         for estimator, columns, seen in fitted:
@@ -63,7 +63,7 @@ class Trees:
         return {f"{prefix}/{field.name}": getattr(self, field.name) for field in fields(self)}
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, Array], prefix: str, columns: int) -> "Trees":
+    def from_arrays(arrays: Mapping[str, Array], prefix: str, columns: int) -> Trees:
         """Raises ValueError unless every walk stays inside the arrays, since the kernel checks no bounds."""
         trees = Trees(**{field.name: arrays[f"{prefix}/{field.name}"] for field in fields(Trees)})
         open_ends = np.cumsum(np.where(trees.feature < 0, -1, 1)) + np.repeat(
@@ -101,7 +101,7 @@ class Trees:
         padded[:, : self.votes.shape[1]] = self.votes
         return padded.view(np.uint64)
 
-    def reading(self, columns: Ints) -> "Trees":
+    def reading(self, columns: Ints) -> Trees:
         """The trees that still work when feature f is found in `columns[f]`, which is -1 for one that is missing."""
         feature = np.where(self.feature < 0, -1, columns[self.feature]).astype(np.int16)
         is_usable = ~np.logical_or.reduceat((feature < 0) & (self.feature >= 0), self.roots[:-1])

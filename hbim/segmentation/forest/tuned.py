@@ -90,7 +90,7 @@ class Tuned:
         data: Mapping[str, Any],
         arrays: Mapping[str, Array],
         restore: Callable[[Mapping[str, Any], Mapping[str, Array]], Segmenter],
-    ) -> "Tuned":
+    ) -> Tuned:
         inherited = np.array(data["inherited"], np.float32)
         base = restore(data["base"], {key[5:]: arrays[key] for key in arrays if key.startswith("base/")})
         return Tuned(base, inherited, data["grain_m"], data["channels"], Stage.restore(data["stage"], arrays))

@@ -70,7 +70,7 @@ class KPSG:
         }
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array], device: str) -> "KPSG":
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array], device: str) -> KPSG:
         recipe = Recipe(**data["recipe"] | {name: tuple(data["recipe"][name]) for name in ("widths", "depths")})
         with seeded(0):
             network = Network(recipe, data["channels"], data["classes"])

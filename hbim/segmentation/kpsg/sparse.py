@@ -23,10 +23,10 @@ class Sparse:
     starts: Tensor
     columns: Tensor
     weights: Tensor
-    transposed: "Sparse | None" = field(default=None, kw_only=True)
+    transposed: Sparse | None = field(default=None, kw_only=True)
 
     @staticmethod
-    def of(starts: Ints, columns: Ints, weights: Floats, shape: tuple[int, int], learns: bool) -> "Sparse":
+    def of(starts: Ints, columns: Ints, weights: Floats, shape: tuple[int, int], learns: bool) -> Sparse:
         """Rows beyond `starts` are empty. Only a matrix that `learns` passes gradients."""
         starts = np.concatenate([starts, np.full(shape[0] + 1 - len(starts), starts[-1])], dtype=np.int32)
         parts = starts, columns.astype(np.int32, copy=False), weights.astype(np.float32, copy=False)

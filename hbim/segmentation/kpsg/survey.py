@@ -73,7 +73,7 @@ class Standard:
     spreads: Floats
 
     @staticmethod
-    def of(surveys: Sequence[Survey]) -> "Standard":
+    def of(surveys: Sequence[Survey]) -> Standard:
         samples = [(each, sample_rows(np.arange(len(each)), 100_000 // len(surveys))) for each in surveys]
         table = np.vstack([np.hstack([each.looks[rows], each.context(rows)]) for each, rows in samples])
         return Standard(table.mean(axis=0, dtype="f8").astype("f4"), table.std(axis=0).clip(0.01).astype("f4"))

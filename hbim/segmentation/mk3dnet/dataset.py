@@ -48,7 +48,7 @@ class Dataset:
     scenes: tuple[str, ...]
 
     @staticmethod
-    def in_folder(folder: Path) -> "Dataset":
+    def in_folder(folder: Path) -> Dataset:
         path = folder / MANIFEST
         if not path.is_file():
             raise HbimError(f"{folder} has no {MANIFEST}. Name the output folder of `hbim views export`.")

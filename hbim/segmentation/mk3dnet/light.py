@@ -41,7 +41,7 @@ class Light(nn.Module):
         self.head = nn.Conv2d(32, classes, 1)
 
     @staticmethod
-    def pretrained(name: str, classes: int) -> "Light":
+    def pretrained(name: str, classes: int) -> Light:
         resnet = fetch(ResNetModel, name)
         shape = {key: getattr(resnet.config, key) for key in _SHAPE}
         network = Light(shape | {key: list(shape[key][:_STAGES]) for key in ("hidden_sizes", "depths")}, classes)

@@ -35,7 +35,7 @@ class Mask2Former(nn.Module):
         _widen(self.model)
 
     @staticmethod
-    def pretrained(name: str, classes: int) -> "Mask2Former":
+    def pretrained(name: str, classes: int) -> Mask2Former:
         """From a Swin alone, or from a whole Mask2Former, of which only the classifier is new."""
         config = fetch(AutoConfig, name)
         swin, head = (config, Mask2FormerConfig()) if config.model_type == "swin" else (config.backbone_config, config)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Network = Light | Mask2Former
 
 
-def network_class(kind: str) -> "type[Network]":
+def network_class(kind: str) -> type[Network]:
     """Only the one that is used is imported, since each takes seconds."""
     if kind == "light":
         from hbim.segmentation.mk3dnet.light import Light
@@ -30,7 +30,7 @@ def network_class(kind: str) -> "type[Network]":
     raise ValueError(f"its network, {kind}, is unknown")
 
 
-def pretrained_network(name: str, classes: int) -> "Network":
+def pretrained_network(name: str, classes: int) -> Network:
     """A ResNet gives the light network. A Swin, or a Mask2Former on one, gives Mask2Former."""
     config = fetch(AutoConfig, name)
     if config.model_type == "resnet":
@@ -44,10 +44,10 @@ def pretrained_network(name: str, classes: int) -> "Network":
     )
 
 
-def place(network: "Network", device: torch.device) -> "Network":
+def place(network: Network, device: torch.device) -> Network:
     """On the device, with its channels last in memory as the pictures have them."""
     return network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def as_input(pictures: Floats, network: "Network") -> Tensor:
+def as_input(pictures: Floats, network: Network) -> Tensor:
     return torch.from_numpy(pictures).to(next(network.parameters()).device).permute(0, 3, 1, 2)

@@ -38,7 +38,7 @@ _SPARSEST_PIXELS = 2.5  # Splats close no wider gaps.
 class MK3DNet:
     """A network with the `preset` of views, the pixel size and the `inputs` that it learnt from."""
 
-    network: "Network"
+    network: Network
     classes: int
     preset: str
     pixel_m: float
@@ -101,7 +101,7 @@ class MK3DNet:
         return {"kind": "mk3dnet", "network": network, "classes": self.classes, **views, "curve": asdict(self.curve)}
 
     @staticmethod
-    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array], device: str = "auto") -> "MK3DNet":
+    def restore(data: Mapping[str, Any], arrays: Mapping[str, Array], device: str = "auto") -> MK3DNet:
         network = network_class(data["network"]["kind"])(data["network"]["shape"], data["classes"])
         try:
             load_weights(network, arrays)
