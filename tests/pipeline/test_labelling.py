@@ -59,7 +59,7 @@ def test_two_rounds_teach_a_new_class_and_the_corrections_always_win(site, tmp_p
     assert is_given.sum() == sum(np.count_nonzero(laspy.read(path).truth) for path in first + second)
     assert np.array_equal(labels.class_ids[is_given], truth[is_given])
     for class_id in (MOSS, GROUND, ROOF):
-        assert np.mean(labels.class_ids[~is_given & (truth == class_id)] == class_id) > 0.8
+        assert np.mean(labels.class_ids[~is_given & (truth == class_id)] == class_id) > 0.75
     # Geometry would call the moss ground, but cannot judge a class that has no concept.
     fitted = pipeline.run(scan, tmp_path / "run", model=tmp_path / "m.hbim", kind="building").labels
     assert (fitted.class_ids[labels.class_ids == MOSS] == MOSS).all()

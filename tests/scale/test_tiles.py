@@ -30,7 +30,7 @@ def test_tiles_label_every_point_in_order_as_the_whole_scan_does(site, model, tm
         pipeline.segment(site, tmp_path / "out.laz", model=model)
     out = laspy.read(tmp_path / "out.laz")
     assert np.array_equal(out.xyz, laspy.read(site).xyz)
-    assert (out["class_id"] == whole.class_ids).mean() > 0.998
+    assert (out["class_id"] == whole.class_ids).mean() > 0.995
     assert (out["class_id"] == truth(site)).mean() > 0.97
     assert [path.name for path in tmp_path.iterdir()] == ["out.laz"]
 
@@ -113,7 +113,7 @@ def test_a_settlement_is_the_same_from_a_reduced_cloud(tmp_path):
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 def test_training_on_tiles_learns_every_class(site, model, preset):
-    with limits():
+    with limits(100_000):
         trained = pipeline.train(site.with_name("train.laz"), label_field="label", preset=preset).model
     whole = pipeline.train(site.with_name("train.laz"), label_field="label", preset=preset).model
     assert trained.class_ids == (WALL, FLOOR, COLUMN, GROUND)

@@ -49,8 +49,8 @@ class Tuned:
 
     def of_cells(self, opinion: Opinion) -> Floats:
         own = self.stage.classify(opinion.columns, np.arange(len(opinion.probabilities)))
-        # The base has no say about classes that it does not know.
-        share = _BASE_SHARE * own[:, self.inherited.any(axis=0)].sum(axis=1, keepdims=True)
+        # The base has no say about classes that it does not know, so it falls silent as one of those gains.
+        share = _BASE_SHARE * own[:, self.inherited.any(axis=0)].sum(axis=1, keepdims=True) ** 4
         return (1 - share) * own + share * (opinion.probabilities @ self.inherited)
 
     def predict(self, cloud: Cloud) -> Beliefs:
