@@ -17,8 +17,8 @@ from hbim.taxonomy.mapping import Overrides
 
 if TYPE_CHECKING:
     from hbim.clouds import Scan
+    from hbim.clouds.laz_layers import LayeredLaz
     from hbim.core.arrays import Ints
-    from hbim.taxonomy.laz_layers import LayeredLaz
 
 Named = PathLike | Taxonomy
 
@@ -75,7 +75,7 @@ def map_scan(
 
     >>> map_scan("temple.laz", "rw-mapcd", "uniclass", "ef.laz", label_field="label")  # doctest: +SKIP
     """
-    from hbim.taxonomy.laz_layers import LayeredLaz, NotLayered
+    from hbim.clouds.laz_layers import LayeredLaz, NotLayered
     from hbim.taxonomy.points import map_ids, map_labelled_ids
 
     scan, output = Path(scan), Path(output)

@@ -9,10 +9,10 @@ from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
 from hbim.clouds import read_scan
+from hbim.clouds.laz_layers import LayeredLaz, NotLayered
 from hbim.core.errors import HbimError
 from hbim.pipeline.mapping import map_scan
 from hbim.taxonomy import hub, load_taxonomy, map_ids
-from hbim.taxonomy.laz_layers import LayeredLaz, NotLayered
 
 
 def written(path, count=500, point_format=7, fields=(("label", "u1"),), channels=1, seed=0):
