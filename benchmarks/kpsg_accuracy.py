@@ -13,7 +13,7 @@ from benchmarks.kpsg import train
 
 TARGETED = ("generated/village", "real/delft")
 VARIANTS = {"KP-FCNN": "sfe,gfa", "KP-FCNN + SFE": "gfa", "KP-FCNN + GFA": "sfe", "KP-SG": ""}
-ABLATION_STEPS = 500
+ABLATED, ABLATION_STEPS = "generated/village", 500  # It has the study's own classes.
 
 
 def figures(scratch: Path) -> Iterator[Figure]:
@@ -26,8 +26,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
     for name in (*TARGETED, "real/farm"):
         least = SETS[name][1] + 3 if name in TARGETED else None
         yield Figure(f"{name}, default: mIoU", scored(name, "", "--minutes", 30), least)
-    for name in TARGETED:
-        for variant, without in VARIANTS.items():
-            suffix = f"-{ABLATION_STEPS}-without-{without.replace(',', '-')}"
-            found = scored(name, suffix, "--steps", ABLATION_STEPS, "--without", without)
-            yield Figure(f"{name}, {variant} at {ABLATION_STEPS} steps: mIoU", found)
+    for variant, without in VARIANTS.items():
+        suffix = f"-{ABLATION_STEPS}-without-{without.replace(',', '-')}"
+        found = scored(ABLATED, suffix, "--steps", ABLATION_STEPS, "--without", without)
+        yield Figure(f"{ABLATED}, {variant} at {ABLATION_STEPS} steps: mIoU", found)

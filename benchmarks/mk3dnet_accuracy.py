@@ -9,7 +9,7 @@ from benchmarks.forest import train as train_forest
 from benchmarks.harness import DATA, Figure, hbim, tool
 
 COURTYARD, FARM = "generated/courtyard", "real/farm"
-ABLATION_STEPS = 500
+ABLATION_STEPS = 300
 ABLATIONS = {
     "colour alone": "depth,normals,edges",
     "colour and depth": "normals,edges",

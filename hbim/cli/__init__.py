@@ -97,4 +97,5 @@ def main() -> None:
         typer.echo("Error: The memory ran out. Give a smaller --memory, as in --memory 1GB.", err=True)
         sys.exit(1)
     finally:
-        gc.freeze()  # Nor need they be searched on the way out.
+        if "triton" not in sys.modules:  # PyTorch's compiler would report its objects as leaked.
+            gc.freeze()  # Nor need they be searched on the way out.
