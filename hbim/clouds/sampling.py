@@ -51,5 +51,5 @@ def _points(surface: Surface, points_per_face: Floats) -> dict[str, Array]:
         from trimesh.visual import uv_to_color
 
         uv = np.einsum("ijk,ij->ik", surface.uv[corners], weights)
-        columns |= dict(zip(COLOURS, uv_to_color(uv, surface.texture).T))
+        columns |= dict(zip(COLOURS, np.asarray(uv_to_color(uv, surface.texture)).T))
     return columns

@@ -33,7 +33,7 @@ def wrapped(xyz_m: Floats, cell_m: float, error_m: float, is_soft: bool = False)
     is_solid = ndimage.minimum_filter(ndimage.maximum_filter(counts > 0, 3), 3)
     part, _ = ndimage.label(is_solid, np.ones((3, 3, 3)))
     sizes = np.bincount(part.ravel())
-    is_solid = _well_composed(is_solid & (sizes >= min(_CRUMB_CELLS, sizes[1:].max()))[part])
+    is_solid = _well_composed(is_solid & (sizes >= min(_CRUMB_CELLS, int(sizes[1:].max())))[part])
     nodes, quads = np.unique(_skin(is_solid), return_inverse=True)
     grid = np.column_stack(np.unravel_index(nodes, shape)).astype(float)
     # A node lies at the low corner of its own cell, and eight cells meet there.

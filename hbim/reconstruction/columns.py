@@ -83,7 +83,7 @@ def _round(xyz_m: Floats, shaft_m: Floats, kind: Kind) -> tuple[float, Draft, Fl
         for start_m, stop_m, radius_m in drums
     ]
     # A point on the top of a base is as near to the solid as one on its side.
-    offsets_m = np.min([_to_drum_m(local_m[:, 2], radii_m, *drum) for drum in drums], axis=0)
+    offsets_m: Floats = np.minimum.reduce([_to_drum_m(local_m[:, 2], radii_m, *drum) for drum in drums])
     draft = Draft(kind, shapes, dimensions=measured(radius_m=tube.radius_m, height_m=height_m), placement=placement)
     draft.axis_m = to_site(placement, np.outer((0, height_m), UP))
     draft.lean_deg = float(np.degrees(np.arccos(min(tube.direction[2], 1.0))))
@@ -132,7 +132,7 @@ def _square(xyz_m: Floats, shaft_m: Floats, kind: Kind) -> tuple[float, Draft, F
         )
         for start_m, stop_m, radius_m in drums
     ]
-    offsets_m = np.min([_to_drum_m(z_m, radii_m, *drum) for drum in drums], axis=0)
+    offsets_m: Floats = np.minimum.reduce([_to_drum_m(z_m, radii_m, *drum) for drum in drums])
     draft = Draft(kind, shapes, placement=placement, lean_deg=0.0)
     draft.dimensions = measured(width_m=2 * half_m[0], depth_m=2 * half_m[1], height_m=height_m)
     draft.axis_m = to_site(placement, np.outer((0, height_m), UP))

@@ -73,7 +73,7 @@ def _join(through: Plate, butting: Plate, may_swap: bool = True) -> None:
         block = along.quad(bottom_m, top_m, 0, 0.0, 1)
         stop = way if (block & butting.outline).area > 0.9 * block.area else 1 - way
         _add(through, across.quad(bottom_m, top_m, way, _REACH_M, stop), top_m - bottom_m)
-    thinnest = _Block(butting, through, depths_m[1].max(), depths_m[0].min())
+    thinnest = _Block(butting, through, float(depths_m[1].max()), float(depths_m[0].min()))
     for way, bottom_m, top_m in _shared(*sides[::-1]):
         _add(butting, along.quad(bottom_m, top_m, way, _REACH_M, way), top_m - bottom_m)
         filled = across.quad(bottom_m, top_m, 0, 0.0, 1)
@@ -97,7 +97,7 @@ class _Block:
     def span_m(self, z_m: float) -> tuple[float, float]:
         """The two sides at one height, kept within the other wall even where the two are askew."""
         ends_m = _crossings_m(self.wall, self.other, z_m, self.depth_m, self.other_depth_m)
-        return ends_m.min(axis=1).max(), ends_m.max(axis=1).min()
+        return float(ends_m.min(axis=1).max()), float(ends_m.max(axis=1).min())
 
     def quad(self, bottom_m: float, top_m: float, start: int, beyond_m: float, stop: int) -> shapely.Geometry:
         """From a little beyond one side to the same or the other side, leaning as the other wall does."""

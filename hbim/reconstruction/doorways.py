@@ -57,10 +57,12 @@ def doorways(evidence: Evidence, wall: Ints, centre_m: Floats, normal: Floats) -
                 continue
             # A niche has reveals too, and a cupboard's front has steps but stands off the wall above it.
             if side:
-                is_door = is_labelled[is_leaf].mean() > 0.3 and np.mean(side * local_m[is_middle, 2] > 0.025) > 0.25
+                is_door = bool(
+                    is_labelled[is_leaf].mean() > 0.3 and np.mean(side * local_m[is_middle, 2] > 0.025) > 0.25
+                )
             else:
                 is_flush = abs(median(local_m[is_middle, 2]) - median(local_m[is_over, 2])) < _ARCHITRAVE_M[0]
-                is_door = is_flush and is_edge[is_middle].mean() < 0.15
+                is_door = is_flush and bool(is_edge[is_middle].mean() < 0.15)
             if is_door:
                 yield rows[is_leaf], rows[is_deep & (beyond_m >= 0) & (beyond_m < np.where(is_face, 2.5, 0.6))]
 

@@ -293,7 +293,7 @@ class Plating:
         solid, holes = read_gaps(evidence, view)
         patch, _ = ndimage.label(grown(solid, raster.cells(0.3)))
         cells = np.bincount(patch[solid], minlength=patch.max() + 1)
-        solid &= (cells >= min(cells.max(), 1.0 / raster.cell_m**2))[patch]  # An island would float.
+        solid &= (cells >= min(int(cells.max()), 1.0 / raster.cell_m**2))[patch]  # An island would float.
         outline = outline_of(raster, solid, lines_m, least_m2=0.2)
         if outline.is_empty:
             return None

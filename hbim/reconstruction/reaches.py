@@ -28,8 +28,8 @@ def in_reaches(evidence: Evidence, region: Ints) -> tuple[Ints, Ints, dict[int, 
         placement = placed(plane[CENTRE], plane[NORMAL])
         local_m = to_local(placement, evidence.xyz_m[samples])
         strip = ((local_m[:, 0] - local_m[:, 0].min()) / _STRIP_M).astype(np.int32)
-        sums = np.cumsum(moments_by(local_m, strip + 1, strip.max() + 2), axis=0)
-        reaches = _reaches(local_m, strip, sums, 0, strip.max() + 1, tolerance_m)
+        sums = np.cumsum(moments_by(local_m, strip + 1, int(strip.max()) + 2), axis=0)
+        reaches = _reaches(local_m, strip, sums, 0, int(strip.max()) + 1, tolerance_m)
         for (_, was_straight), (start, is_straight) in pairwise(reaches):
             if was_straight or is_straight:
                 region[samples[strip >= start]] = len(whole)

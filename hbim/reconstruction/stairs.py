@@ -69,7 +69,7 @@ def _block(tread: _Tread, xyz_m: Floats, riser_m: float) -> Shape:
         if np.ptp(xyz_m[:, 2]) < _STEPS_M
         else beside_m[beside_m > tread.level_m - 2.0].min(initial=tread.level_m)
     )
-    depth_m = tread.thickness_m or max(tread.level_m - foot_m, riser_m + 0.02)
+    depth_m = tread.thickness_m or max(tread.level_m - float(foot_m), riser_m + 0.02)
     return extruded(tread.plan, placed(UP * (tread.level_m - depth_m), UP), depth_m)
 
 

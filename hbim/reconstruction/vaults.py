@@ -51,7 +51,7 @@ def _barrel(
     local_m: Floats, placement: Placement, span_m: float, length_m: float, kind: Kind, cell_m: float
 ) -> list[Shape]:
     """The measured section, whatever its curve, if it holds along the whole length."""
-    pole_m = np.array([0.0, min(local_m[:, 1].max() - span_m / 2, 0.0) - 0.05])
+    pole_m = np.array([0.0, min(float(local_m[:, 1].max()) - span_m / 2, 0.0) - 0.05])
     angle, radius_m = np.arctan2(*(local_m[:, :2] - pole_m).T), np.hypot(*(local_m[:, :2] - pole_m).T)
     steps = max(int(np.ptp(angle) * median(radius_m) / (1.5 * cell_m)), 3)
     step: Ints = ((angle - angle.min()) / (np.ptp(angle) + 1e-9) * steps).astype(int)

@@ -19,7 +19,7 @@ def filled(values: Floats, is_known: Mask) -> Floats:
     """The values with the unknown ones stretched between the known like a membrane, solved from coarse to fine."""
     known = np.where(is_known, values, 0).astype(np.float32)
     if is_known.all() or max(values.shape) <= 2:
-        return np.where(is_known, known, known.sum() / max(is_known.sum(), 1)).astype(np.float32)
+        return np.where(is_known, known, known.sum() / max(int(is_known.sum()), 1)).astype(np.float32)
     padding = [(0, size % 2) for size in values.shape]
     sums, counts = (
         sum(cells[u::2, v::2] for u in (0, 1) for v in (0, 1))

@@ -138,7 +138,7 @@ def _volumes(
     """Share the outline out, the highest volume first."""
     label, roof_m = np.where(mask, scape.volume[window], 0), scape.roof_m[window]
     numbers, sizes = np.unique(label[mask], return_counts=True)
-    numbers = numbers[sizes >= min(plan.cells_of(2 * _LEAST_PART_M2), sizes.max())]
+    numbers = numbers[sizes >= min(plan.cells_of(2 * _LEAST_PART_M2), int(sizes.max()))]
     if len(numbers) == 1:
         return [_volume(plan, raster, label == numbers[0], roof_m, outline, plan.ground_m[window])]
     carried = from_nearest(label, np.isin(label, numbers))  # Past the outline, which then trims each part cleanly.

@@ -109,7 +109,7 @@ class Plan:
             # Flat roofs are taken for ground. They cannot be walked onto, and lie far above what can.
             patch = patches(from_nearest(heights_m, is_seen), grown(is_seen), max(0.5, 1.5 * self.cell_m))
             sizes = np.bincount(patch[is_seen], minlength=patch.max() + 1)
-            is_sure = is_seen & (sizes >= min(self.cells_of(_SURE_GROUND_M2), sizes.max()))[patch]
+            is_sure = is_seen & (sizes >= min(self.cells_of(_SURE_GROUND_M2), int(sizes.max())))[patch]
             if self.is_sparse:
                 is_sure &= ~_is_raised(heights_m, patch, is_sure)
             is_off = np.abs(heights_m - filled(heights_m, is_sure)) > 1.5

@@ -118,7 +118,7 @@ def _plans(plan: View, storeys: Sequence[Storey], height: float | None) -> Itera
     front_m = height * site.frame.height_unit_m - site.frame.origin_m[2]
     heights_m = plan.scene.mesh.vertices_m[:, 2]
     if not heights_m.min() < front_m < heights_m.max():
-        low, high = (survey_height(site, z_m) for z_m in (heights_m.min(), heights_m.max()))
+        low, high = (survey_height(site, float(z_m)) for z_m in (heights_m.min(), heights_m.max()))
         raise HbimError(f"A cut at {height:g} misses the model. Give a survey height between {low:.2f} and {high:.2f}.")
     rooms = [
         room for storey in storeys for room in storey.spaces if 0 <= _above_floor_m(room, front_m) <= room.shape.depth_m

@@ -67,7 +67,7 @@ class _Patch:
     def is_above(self, height_m: float) -> bool:
         """Whether the ground about it mostly lies below a height, as it does about a flat roof."""
         about = grown(self.mask, self.raster.cells(0.8)) & ~self.mask
-        return np.count_nonzero(self.layout.floor_m[self.window][about] < height_m) > 0.25 * about.sum()
+        return bool(np.count_nonzero(self.layout.floor_m[self.window][about] < height_m) > 0.25 * about.sum())
 
     def width_m(self, of: Mask) -> float:
         """The widest circle among those of its cells that are given."""

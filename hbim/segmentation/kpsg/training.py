@@ -75,7 +75,7 @@ def train_kpsg(
     def score() -> float:
         counts = confusion(validation.truth, validation.check(voter), classes)
         sizes = counts.sum(axis=1, keepdims=True)
-        return mean_iou(counts * (sizes >= min(_FEWEST_CHECKED, sizes.max())))
+        return mean_iou(counts * (sizes >= min(_FEWEST_CHECKED, int(sizes.max()))))
 
     checks = min(max(recipe.steps // _STEPS_PER_CHECK, 1), 8)
     curve = fit(

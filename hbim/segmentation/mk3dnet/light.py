@@ -32,7 +32,8 @@ class Light(nn.Module):
         super().__init__()
         self.shape, self.backbone = shape, ResNetModel(ResNetConfig(**{key: shape[key] for key in _SHAPE}))
         widen(self.backbone.embedder.embedder.convolution)
-        *skips, deepest = [CHANNELS, shape["embedding_size"], *shape["hidden_sizes"]]
+        sizes: list[int] = [CHANNELS, shape["embedding_size"], *shape["hidden_sizes"]]
+        *skips, deepest = sizes
         self.narrow = nn.ModuleList(
             nn.Conv2d(wide, narrow, 1, bias=False) for wide, narrow in zip([*_WIDTHS[1:], deepest], _WIDTHS)
         )

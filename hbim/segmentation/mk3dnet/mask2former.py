@@ -29,7 +29,8 @@ class Mask2Former(nn.Module):
     def __init__(self, shape: Mapping[str, Any], classes: int) -> None:
         super().__init__()
         swin = SwinConfig.from_dict({key: shape["swin"][key] for key in _SWIN} | {"out_features": _STAGES})
-        head = {key: shape["head"][key] for key in _HEAD} | {"backbone_config": swin, "num_labels": classes}
+        head: dict[str, Any] = {key: shape["head"][key] for key in _HEAD}
+        head |= {"backbone_config": swin, "num_labels": classes}
         self.shape = shape
         self.model: Any = Mask2FormerForUniversalSegmentation(Mask2FormerConfig(**head))
         _widen(self.model)

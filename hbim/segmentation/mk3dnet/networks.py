@@ -46,7 +46,7 @@ def pretrained_network(name: str, classes: int) -> Network:
 
 def place(network: Network, device: torch.device) -> Network:
     """On the device, with its channels last in memory as the pictures have them."""
-    return network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device).to(memory_format=torch.channels_last)
 
 
 def as_input(pictures: Floats, network: Network) -> Tensor:
