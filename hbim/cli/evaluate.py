@@ -22,7 +22,7 @@ def command(
         str | None, typer.Option(metavar="T", help="The taxonomy of the truth. Default: that of PREDICTED.")
     ] = None,
     model: Annotated[
-        Path | None, typer.Option(metavar="M", help="Route by the truth; add feature importances or 2D scores.")
+        list[Path] | None, typer.Option(metavar="M", help="Route by the truth; add feature importances or 2D scores.")
     ] = None,
     plots: Plots = None,
     as_json: AsJson = False,

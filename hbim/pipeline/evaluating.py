@@ -10,9 +10,8 @@ from hbim.clouds import ReadOptions, Scan
 from hbim.core import spill
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_folder
-from hbim.pipeline.segmenting import as_scan
+from hbim.pipeline.segmenting import Models, as_scan, load_models
 from hbim.segmentation.evaluation import Evaluation
-from hbim.segmentation.model import Model, load_model
 from hbim.segmentation.scoring import count_pairs, score, score_tiers
 from hbim.taxonomy import TaxonClass, Taxonomy, load_taxonomy, map_ids
 
@@ -26,7 +25,7 @@ def evaluate(
     label_field: str,
     predicted_field: str = "class_id",
     taxonomy: PathLike | Taxonomy | None = None,
-    model: PathLike | Model | None = None,
+    model: Models = None,
     plots: PathLike | None = None,
     options: ReadOptions | None = None,
 ) -> Evaluation:
@@ -34,11 +33,11 @@ def evaluate(
 
     `taxonomy` is that of the true labels, by default the one that `predicted` was written under. With the `model`,
     true routing classifies every point under its true parent, and the feature importances are given; so are the 2D
-    scores of a model that segments images.
+    scores of a model that segments images. Several models are averaged, and then have no 2D scores.
 
     >>> evaluate("labelled.laz", "test.laz", label_field="label").miou
     """
-    loaded = None if model is None else load_model(model)
+    loaded = None if model is None else load_models(model, "auto")
     stated = None if taxonomy is None else load_taxonomy(taxonomy)
     found, true = as_scan(predicted, options), as_scan(truth, options)
     _require_same_points(found, true)

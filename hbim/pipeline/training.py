@@ -1,5 +1,6 @@
 """`hbim train`."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -114,7 +115,12 @@ def train(
         if (base or source.patches) and spill.count_of(is_labelled):
             given.append((spill.mapped(point_keys, scan.take(is_labelled).xyz()), spill.take(class_ids, is_labelled)))
 
-    model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches, checkpoint)
+    try:
+        model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches, checkpoint)
+    except KeyboardInterrupt:
+        if checkpoint and checkpoint.exists():
+            logging.getLogger(__name__).warning("The same command will resume the training from %s.", checkpoint)
+        raise
     keys, class_ids = map(np.concatenate, zip(*given))
     record = {"scans": names, "label_field": label_field, "minutes": minutes, "start_from": base.name if base else None}
     model = replace(
