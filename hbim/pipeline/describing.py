@@ -1,14 +1,11 @@
 """`hbim info`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from hbim.clouds import ReadOptions, read_scan
 from hbim.clouds.summary import ScanInfo, summarise
 from hbim.core.files import PathLike
-
-if TYPE_CHECKING:
-    from hbim.taxonomy import Taxonomy
+from hbim.taxonomy import Taxonomy, load_taxonomy
 
 
 def info(
@@ -24,7 +21,5 @@ def info(
 
     >>> info("church.e57").spacing_m
     """
-    from hbim.taxonomy import load_taxonomy
-
     classes = None if taxonomy is None else load_taxonomy(taxonomy)
     return summarise(read_scan(scans, options, sample_meshes=False), label_field, classes)
