@@ -12,6 +12,7 @@ Y, Z = 1, 2
 _STOREY_M = (2.2, 3.6)
 _TALLEST_FACADE_M = 60.0
 _FEWEST_PATCHES = 100
+_JAMB_REACH_M = 0.35  # The cells beside a wall are never counted as open, so a doorway's strip stops short of it.
 
 
 def signs_of_y_up(xyz_m: Floats) -> tuple[str, bool] | None:
@@ -61,16 +62,26 @@ def _has_roof(height: Floats, facing: Floats) -> bool:
 
 
 def _has_doorway(above_m: Floats, axis: int) -> bool:
-    """Whether some strip as long as a door is wide has wall overhead and nothing from the floor up to 1.7 m."""
+    """Whether some strip between two jambs has wall overhead, and nothing from the floor up to 1.7 m."""
     cell_m, height_m = 0.1, above_m[:, axis]
     plan_m = np.delete(above_m, axis, axis=1)
     cells = np.floor(plan_m / cell_m + 0.5).astype(np.int64) @ (1 << 32, 1)
-    blocked = np.unique(cells[(height_m > 0.15) & (height_m < 1.7)])
+    is_low = (height_m > 0.15) & (height_m < 1.7)
+    blocked = np.unique(cells[is_low])
     blocked = np.unique(blocked[:, None] + [x + y for x in (-1 << 32, 0, 1 << 32) for y in (-1, 0, 1)])
     lintel = np.intersect1d(cells[(height_m > 2) & (height_m < 2.3)], cells[(height_m > 2.4) & (height_m < 2.7)])
     open_m = plan_m[np.isin(cells, np.setdiff1d(lintel, blocked)) & (height_m > 2) & (height_m < 2.7)]
     if not len(open_m):
         return False
-    cluster = connected_clusters(np.pad(open_m, ((0, 0), (0, 1))), cell_m)
-    strips_m = (np.sort(np.ptp(open_m[cluster == number], axis=0)) for number in np.argsort(-np.bincount(cluster))[:20])
-    return any(0.35 < length_m < 2 and depth_m < 0.6 * length_m for depth_m, length_m in strips_m)
+    cluster, low_m = connected_clusters(np.pad(open_m, ((0, 0), (0, 1))), cell_m), plan_m[is_low]
+    return any(_is_doorway(open_m[cluster == number], low_m) for number in np.argsort(-np.bincount(cluster))[:20])
+
+
+def _is_doorway(strip_m: Floats, low_m: Floats) -> bool:
+    """In plan. Seen along the wrong axis a table top is such a strip too, but it has no jambs."""
+    sides_m = np.ptp(strip_m, axis=0)
+    if not (0.35 < sides_m.max() < 2 and sides_m.min() < 0.6 * sides_m.max()):
+        return False
+    along_m = strip_m[:, sides_m.argmax()]
+    ends_m = strip_m[[along_m.argmin(), along_m.argmax()]]
+    return all((np.hypot(*(low_m - end_m).T) < _JAMB_REACH_M).any() for end_m in ends_m)

@@ -79,6 +79,20 @@ def test_a_tall_box_with_no_doorway_is_only_doubted(size_m, caplog):
     assert "--up y" in caplog.text
 
 
+@pytest.mark.parametrize("has_ceiling", [False, True])
+def test_a_table_top_is_not_a_doorway_along_y(has_ceiling, caplog):
+    room, _, label = samples.room(0.04, openings=False)
+    x, y = np.mgrid[2:3.6:0.04, 1.9:2.8:0.04].reshape(2, -1)
+    assert len(scan_from_arrays(np.vstack([room[has_ceiling | (label != 3)], np.c_[x, y, 0 * x + 0.75]])).cloud())
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("spacing_m", [0.02, 0.06])
+def test_a_doorway_tells_where_proportions_cannot(spacing_m):
+    with pytest.raises(HbimError, match="doorways stand along y"):
+        scan_from_arrays(samples.room(spacing_m, (5, 3, 3))[0] @ Y_UP).cloud()
+
+
 def test_no_up_axis_mirrors_the_scan():
     for up in UP_AXES:
         turned = in_metres(scan_from_arrays(np.eye(3), up=up).cloud())
