@@ -11,6 +11,6 @@ from .ontology import concepts as concepts
 from .ontology import is_a as is_a
 from .points import map_ids as map_ids
 from .points import to_concepts as to_concepts
+from .references import uniclass_references as uniclass_references
 from .tree import TaxonClass as TaxonClass
 from .tree import Taxonomy as Taxonomy
-from .tree import uniclass_references as uniclass_references

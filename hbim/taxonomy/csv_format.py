@@ -1,16 +1,16 @@
 """A taxonomy as a table: `id,name[,parent,match]`, and optionally `code`, `colour` and `definition`."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 from hbim.core.errors import HbimError
-from hbim.taxonomy.building import UNICLASS_CODE, Row, build_taxonomy
-from hbim.taxonomy.loading import HUB, built_in_names, is_built_in, load_taxonomy
+from hbim.taxonomy.building import Row, build_taxonomy
+from hbim.taxonomy.linking import links_by_name, links_of, share_concepts
+from hbim.taxonomy.loading import is_built_in
 from hbim.taxonomy.names import nearest, plain
-from hbim.taxonomy.ontology import concept_called, concept_named
+from hbim.taxonomy.ontology import colour_text
 from hbim.taxonomy.tables import cell_under, read_table, table_text
-from hbim.taxonomy.tree import LINKS, TaxonClass, Taxonomy
+from hbim.taxonomy.tree import TaxonClass, Taxonomy
 
 _ID = ("id", "classid", "labelid", "value")
 _NAME = ("name", "classname", "labelname", "class", "label")
@@ -71,50 +71,6 @@ def _index(rows: list[Row]) -> dict[object, list[Row]]:
     return index
 
 
-def links_of(match: str) -> Row:
-    """The links meant by a hub label, a Uniclass code or `taxonomy:class`."""
-    name, colon, label = (part.strip() for part in match.partition(":"))
-    if not colon:
-        name, label = "uniclass" if UNICLASS_CODE.fullmatch(match) else HUB, match
-    if name.casefold() not in built_in_names():
-        raise HbimError(f"The match {match!r} names no built-in taxonomy. They are: {', '.join(built_in_names())}.")
-    if name.casefold() == HUB and not label.isdecimal():
-        return {"exact": [concept_named(label).key]}
-    taxonomy = load_taxonomy(name)
-    found = taxonomy.find(label)
-    links: Row = {link: list(keys) for link in LINKS if (keys := getattr(found, link))}
-    if (meaning := taxonomy.meaning(found.id)) and meaning[1] == "broader":
-        links["broader"] = [meaning[0]]
-    return links | {"same_as": f"{taxonomy.name}:{found.id}"}
-
-
-def links_by_name(name: str, code: str = "") -> Row:
-    """The links of a class that states none: those of its Uniclass code, or of the concept that it is named after."""
-    for text in (code, name.split(" ")[0]):
-        if UNICLASS_CODE.fullmatch(text) and text in load_taxonomy("uniclass").by_code:
-            return links_of(text)
-    return {"exact": [found.key]} if (found := concept_called(name)) else {}
-
-
-def share_concepts(rows: list[Row]) -> None:
-    """Classes that match one concept cannot all equal it: each is a kind of it, but for one that bears its name."""
-    sharing: dict[str, list[Row]] = {}
-    for row in rows:
-        for key in row.get("exact", ()):
-            sharing.setdefault(key, []).append(row)
-    for key, group in sharing.items():
-        children = Counter(row.get("parent_id") for row in group)
-        heads = (
-            [row for row in group if children[row["id"]] and row.get("parent_id") not in {r["id"] for r in group}]
-            or [row for row in group if plain(row["name"]) == plain(key)]
-            or [row for row in group if concept_called(row["name"]) == concept_named(key)]
-        )
-        for row in group if len(group) > 1 else ():
-            if heads != [row]:
-                row["broader"] = row.pop("exact")
-                row.pop("same_as", None)
-
-
 def to_csv(taxonomy: Taxonomy) -> str:
     """A table to start one's own from. It has no place for synonyms, and for links only as one `match`."""
 
@@ -124,7 +80,7 @@ def to_csv(taxonomy: Taxonomy) -> str:
         return each.same_as or (taxonomy.meaning(each.id) or ("",))[0]
 
     rows = (
-        (each.id, each.name, each.parent_id, match(each), each.code, f"#{bytes(each.colour).hex()}", each.definition)
+        (each.id, each.name, each.parent_id, match(each), each.code, colour_text(each.colour), each.definition)
         for each in taxonomy.classes
     )
     return table_text([("id", "name", "parent", "match", "code", "colour", "definition"), *rows])

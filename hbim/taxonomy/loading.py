@@ -114,7 +114,7 @@ def _read_json(path: Path) -> Taxonomy:
     if "format" in data:
         return taxonomy
     # Without hbim's format mark the file was typed, and as in a CSV a class with no links is matched by its name.
-    from hbim.taxonomy.csv_format import links_by_name, share_concepts
+    from hbim.taxonomy.linking import links_by_name, share_concepts
 
     rows = [
         row if row.keys() & LINKS else row | links_by_name(row.get("name", ""), row.get("code", ""))

@@ -45,16 +45,16 @@ class Concept:
     uniclass: tuple[tuple[str, str], ...]
     uniclass_links: tuple[tuple[str, str], ...]
 
-    @property
-    def object_type(self) -> str | None:
-        """What IFC is told in words where it has no predefined type for the concept."""
-        return self.name if self.predefined_type in (None, "USERDEFINED") else None
-
 
 def parse_colour(text: str) -> Colour:
     """Read `#rrggbb`."""
     red, green, blue = bytes.fromhex(text.removeprefix("#"))
     return red, green, blue
+
+
+def colour_text(colour: Colour) -> str:
+    """Write `#rrggbb`."""
+    return f"#{bytes(colour).hex()}"
 
 
 @cache

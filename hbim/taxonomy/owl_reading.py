@@ -12,7 +12,7 @@ from pyoxigraph import Literal, NamedNode
 
 from hbim.core.errors import HbimError
 from hbim.taxonomy.building import Row, build_taxonomy
-from hbim.taxonomy.csv_format import links_by_name, share_concepts
+from hbim.taxonomy.linking import links_by_name, share_concepts
 from hbim.taxonomy.loading import HUB
 from hbim.taxonomy.ontology import concepts
 from hbim.taxonomy.owl_writing import SKOS_LINKS

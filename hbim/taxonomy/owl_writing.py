@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from hbim.taxonomy.loading import hub
-from hbim.taxonomy.ontology import DATA, Concept, concepts
+from hbim.taxonomy.ontology import DATA, Concept, colour_text, concepts
 from hbim.taxonomy.tree import LINKS, VERSION, TaxonClass, Taxonomy
 from hbim.taxonomy.turtle import (
     class_terms,
@@ -66,7 +66,7 @@ def _scheme(taxonomy: Taxonomy, punned: bool) -> Iterator[str]:
                 ("skos:prefLabel", literal(each.name_zh, "zh")),
                 ("skos:altLabel", listed(literal(name, "en") for name in each.synonyms)),
                 ("skos:definition", literal(each.definition, "en")),
-                ("hbim:colour", literal(f"#{bytes(each.colour).hex()}")),
+                ("hbim:colour", literal(colour_text(each.colour))),
                 ("hbim:sameAs", literal(each.same_as)),
                 *((f"skos:{SKOS_LINKS[link]}", listed(found)) for link, found in links.items()),
                 ("owl:equivalentClass", listed(links.get("exact", ()))),

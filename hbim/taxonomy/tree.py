@@ -7,7 +7,7 @@ from typing import Any
 
 from hbim.core.errors import HbimError
 from hbim.taxonomy.names import nearest, plain
-from hbim.taxonomy.ontology import Colour, concept, concept_called, concepts
+from hbim.taxonomy.ontology import Colour, colour_text, concept_called, concepts
 
 FORMAT, VERSION = "hbim-taxonomy", 1
 LINKS = ("exact", "close", "broader", "narrower")
@@ -184,19 +184,5 @@ class Taxonomy:
 
 
 def _class_data(each: TaxonClass) -> dict[str, Any]:
-    data = {field: getattr(each, field) for field in TaxonClass.__slots__} | {"colour": f"#{bytes(each.colour).hex()}"}
+    data = {field: getattr(each, field) for field in TaxonClass.__slots__} | {"colour": colour_text(each.colour)}
     return {key: list(v) if isinstance(v, tuple) else v for key, v in data.items() if v not in ("", (), None)}
-
-
-def uniclass_references(taxonomy: Taxonomy, class_id: int, concept_id: int) -> tuple[tuple[str, str], ...]:
-    """An element's official (code, title) in each Uniclass table: its class's own if it has one, else its concept's."""
-    by_table = {code[:2]: (code, title) for code, title in concept(concept_id).uniclass}
-    own = taxonomy.get(class_id)
-    if own and own.same_as.startswith("uniclass:"):
-        from hbim.taxonomy.loading import load_taxonomy
-
-        taxonomy = load_taxonomy("uniclass")
-        own = taxonomy.find(own.same_as.partition(":")[2])
-    if own and own.code and taxonomy.scheme == "uniclass":
-        by_table[own.code[:2]] = own.code, own.name
-    return tuple(by_table.values())

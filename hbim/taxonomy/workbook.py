@@ -12,6 +12,7 @@ from hbim.core.errors import HbimError
 from hbim.core.files import require_file
 from hbim.taxonomy.building import UNICLASS_CODE, Row, build_taxonomy
 from hbim.taxonomy.loading import load_taxonomy
+from hbim.taxonomy.ontology import colour_text
 from hbim.taxonomy.tables import heading
 from hbim.taxonomy.tree import Taxonomy
 
@@ -34,9 +35,7 @@ def read_workbook(path: Path, withdrawn: Path | None = None) -> Taxonomy:
     for record in records:
         known = ours.by_code.get(record["code"])
         row: Row = {"id": known.id if known else next(free), "code": record["code"], "name": record["title"]}
-        rows.append(
-            row | ({"colour": f"#{bytes(known.colour).hex()}", "definition": known.definition} if known else {})
-        )
+        rows.append(row | ({"colour": colour_text(known.colour), "definition": known.definition} if known else {}))
     withdrawn = withdrawn or max(path.parent.glob("Uniclass*not-in-use*.xlsx"), default=None)
     in_use = {row["code"] for row in rows}
     return build_taxonomy(

@@ -112,7 +112,6 @@ def test_ifc_entities_and_types_are_in_the_schema(schema):
         assert not declared.is_abstract()
         types = [a.type_of_attribute() for a in declared.all_attributes() if a.name() == "PredefinedType"]
         assert kind in (types[0].declared_type().enumeration_items() if types else [None]), each.key
-        assert bool(each.object_type) == (each.predefined_type in ("USERDEFINED", None))
 
 
 def test_beo_classes_exist(shared):
