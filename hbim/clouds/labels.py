@@ -2,7 +2,6 @@
 
 import logging
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,7 @@ from hbim.clouds.scan import Scan
 from hbim.core import spill
 from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
-
-if TYPE_CHECKING:
-    from hbim.taxonomy import Taxonomy
+from hbim.taxonomy.tree import Taxonomy
 
 log = logging.getLogger(__name__)
 _FILE_NAME = ("filename", "file")

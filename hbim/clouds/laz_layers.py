@@ -5,7 +5,6 @@ needs encoding, and every other layer is copied. laspy is not used: importing it
 """
 
 import io
-import json
 import re
 import struct
 from collections.abc import Iterator
@@ -17,15 +16,18 @@ from pathlib import Path
 import lazrs
 import numpy as np
 
+from hbim.clouds import taxonomy_record
+from hbim.clouds.sidecar import found_crs_file
 from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.files import staged_file
 from hbim.core.threads import row_blocks
 from hbim.taxonomy.tree import Taxonomy
 
-_HEADER_BYTES, _DESCRIPTOR_BYTES, _LONGEST_RECORD = 375, 192, 65_535
+_HEADER_BYTES, _DESCRIPTOR_BYTES = 375, 192
 _RECORD_HEAD = struct.Struct("<H16sHH32s")
-_LASZIP, _EXTRA, _TAXONOMY = (b"laszip encoded", 22204), (b"LASF_Spec", 4), (b"hbim", 1)
+_LASZIP, _EXTRA = (b"laszip encoded", 22204), (b"LASF_Spec", 4)
+_TAXONOMY = taxonomy_record.USER.encode(), taxonomy_record.NUMBER
 _BYTES_ITEM = 14
 _LAYERS_OF_ITEM = {10: 9, 11: 1, 12: 2, 13: 1}  # Point, colour, colour with infrared, wave packet.
 _WIDTH_OF_TYPE = dict(enumerate((1, 1, 2, 2, 4, 4, 8, 8, 4, 8), 1))
@@ -52,7 +54,7 @@ class LayeredLaz:
     def __init__(self, path: Path) -> None:
         self.name, self._path = path.name, path
         # A CRS in a file beside the scan must be moved into the output's header.
-        _require(not any(Path(f"{path.parent / stem}.prj").exists() for stem in (path.name, path.stem)))
+        _require(path.is_file() and not found_crs_file(path))
         try:
             with path.open("rb") as file:
                 self._read_head(file, path.stat().st_size)
@@ -99,10 +101,7 @@ class LayeredLaz:
     @cached_property
     def taxonomy(self) -> Taxonomy | None:
         """The taxonomy of `class_id`, if the file carries it."""
-        try:
-            return Taxonomy.from_data(json.loads(stored)) if (stored := self._data(_TAXONOMY)) else None
-        except (ValueError, AttributeError) as error:
-            raise NotLayered from error
+        return taxonomy_record.unpacked(self._data(_TAXONOMY), self.name)
 
     def has_field(self, name: str) -> bool:
         return name in self._fields or name == "classification"
@@ -186,14 +185,11 @@ class LayeredLaz:
     def _new_records(self, settings: bytes, taxonomy: Taxonomy) -> Records:
         descriptors = {name: field.descriptor for name, field in self._fields.items()}
         descriptors["class_id"] = struct.pack("<2xBx32s", _UINT16, b"class_id").ljust(_DESCRIPTOR_BYTES, b"\0")
-        stored = json.dumps(taxonomy.to_data(), separators=(",", ":")).encode()
+        stored = taxonomy_record.pieces(taxonomy_record.packed(taxonomy))
         return [
             *(record for record in self._records if record[0] not in (_LASZIP, _EXTRA, _TAXONOMY)),
             (_EXTRA, b"Extra bytes", b"".join(descriptors.values())),
-            *(
-                (_TAXONOMY, b"Taxonomy of class_id, JSON", stored[part])
-                for part in row_blocks(len(stored), _LONGEST_RECORD)
-            ),
+            *((_TAXONOMY, taxonomy_record.DESCRIPTION.encode(), piece) for piece in stored),
             (_LASZIP, b"", settings),
         ]
 

@@ -16,6 +16,7 @@ from hbim.core.errors import HbimError
 if TYPE_CHECKING:
     from pyproj import CRS
 
+type OptionalCrs = CRS | None  # An alias is not evaluated, so signatures can be inspected without loading pyproj.
 Rows = Array | slice
 ALL = slice(None)
 # No survey is this far from its origin in any unit; exporters use such values for "no data".
@@ -58,7 +59,7 @@ class Part:
     fields: Mapping[str, Array] = field(default_factory=dict)
     scale: tuple[float, ...] = (1.0, 1.0, 1.0)
     offset: tuple[float, ...] = (0.0, 0.0, 0.0)
-    crs: CRS | None = None
+    crs: OptionalCrs = None
     units_m: tuple[float, float] | None = None
     up: str | None = None
     stations: Floats = field(default_factory=lambda: np.empty((0, 3)))

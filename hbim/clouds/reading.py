@@ -11,19 +11,19 @@ from hbim.clouds.options import ReadOptions
 from hbim.clouds.part import NotPointsError, Part
 from hbim.clouds.sampling import sampled
 from hbim.clouds.scan import Scan
+from hbim.clouds.sidecar import found_crs_file
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, require_file
 from hbim.core.progress import step
 
 log = logging.getLogger(__name__)
-TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".xyz", ".asc", ".xyzrgb", ".xyzn")
 _READERS = {
     **dict.fromkeys((".laz", ".las"), "las"),
     ".e57": "e57",
     ".ply": "ply",
     ".pcd": "pcd",
     ".ptx": "ptx",
-    **dict.fromkeys((".pts", *TEXT_SUFFIXES), "text"),
+    **dict.fromkeys((".pts", ".txt", ".csv", ".tsv", ".xyz", ".asc", ".xyzrgb", ".xyzn"), "text"),
     **dict.fromkeys((".obj", ".glb", ".gltf", ".stl"), "mesh"),
 }
 SCAN_SUFFIXES = tuple(_READERS)
@@ -62,11 +62,6 @@ def _upright(part: Part) -> Part:
     return replace(part.moved(lambda xyz: xyz @ upright_metres(part.up, None).T), up=None)
 
 
-def crs_file(path: Path) -> Path:
-    """Where the CRS of a text scan is written: `site.txt.prj`, since `site.prj` may belong to a shapefile."""
-    return path.with_name(f"{path.name}.prj")
-
-
 def _files(paths: list[Path]) -> dict[Path, bool]:
     """Each file once, and whether it was named itself rather than found in a folder."""
     if not paths:
@@ -98,8 +93,7 @@ def _read_file(path: Path) -> list[Part]:
     if not (parts := [part for part in parts if len(part)]):
         raise HbimError(f"The scan {path} is empty: it holds no valid points. Export it again.")
     parts[0] = replace(parts[0], invalid=invalid - sum(part.invalid for part in parts[1:]))
-    sidecar = next(filter(Path.is_file, (crs_file(path), path.with_suffix(".prj"))), None)
-    if parts[0].crs is None and sidecar:
+    if parts[0].crs is None and (sidecar := found_crs_file(path)):
         from hbim.clouds.crs import declared_crs
 
         crs = declared_crs(sidecar.read_text(encoding="utf-8-sig", errors="replace"), sidecar)

@@ -1,27 +1,22 @@
 """A survey as it was delivered: one or more files, with every field."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hbim.clouds import taxonomy_record
 from hbim.clouds.names import find_name
 from hbim.clouds.options import ReadOptions
-from hbim.clouds.part import Part, spread_rows
+from hbim.clouds.part import OptionalCrs, Part, spread_rows
 from hbim.core import spill
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.resources import current
-
-if TYPE_CHECKING:
-    from pyproj import CRS
-
-    from hbim.taxonomy import Taxonomy
+from hbim.taxonomy.tree import Taxonomy
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +42,7 @@ class Scan:
         return self.parts[0].name + (f" (with {others} more)" if others > 0 else "")
 
     @property
-    def crs(self) -> CRS | None:
+    def crs(self) -> OptionalCrs:
         return self.parts[0].crs
 
     @property
@@ -81,14 +76,7 @@ class Scan:
     @cached_property
     def taxonomy(self) -> Taxonomy | None:
         """The taxonomy of `class_id`, where every file carries the same one."""
-        if not self.taxonomy_json:
-            return None
-        from hbim.taxonomy import Taxonomy
-
-        try:
-            return Taxonomy.from_data(json.loads(self.taxonomy_json))
-        except (ValueError, LookupError, TypeError) as error:
-            raise HbimError(f"The taxonomy stored in {self.name} is damaged. Label the scan again.") from error
+        return taxonomy_record.unpacked(self.taxonomy_json, self.name)
 
     @cached_property
     def field_names(self) -> list[str]:
@@ -129,12 +117,12 @@ class Scan:
         return find_name(name, self.field_names) is not None
 
     def field(self, name: str) -> Array:
-        """A field under any spelling of its name. Parts that lack it give NaN, or 0 in a field of integers."""
+        """A field under any spelling of its name. Parts that lack it give NaN, 0 or no word, as suits its type."""
         columns = [part.field(name) for part in self.parts]
         model = next((values for values in columns if values is not None), None)
         if model is None:
             raise self.no_such_field(name)
-        blank = np.full(model.shape[1:], np.nan if model.dtype.kind == "f" else 0, model.dtype)
+        blank = np.full(model.shape[1:], {"f": np.nan, "U": ""}.get(model.dtype.kind, 0), model.dtype)
         return _joined(
             [
                 np.broadcast_to(blank, (len(part), *blank.shape)) if values is None else values

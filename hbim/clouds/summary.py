@@ -1,7 +1,7 @@
 """What a surveyor wants to know of a scan before hours are spent on it."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from hbim.clouds.scan import Scan
 from hbim.core import spill
 from hbim.core.arrays import Array
 from hbim.geometry.density import spacing_m, strays
-
-if TYPE_CHECKING:
-    from hbim.taxonomy import Taxonomy
+from hbim.taxonomy.tree import Taxonomy
 
 _MOST_CLASSES = 256
 

@@ -1,33 +1,27 @@
 """A `Scan` out, in the format of the file's suffix."""
 
 import importlib
-import json
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbim.clouds.names import COLOURS, find_name
-from hbim.clouds.reading import TEXT_SUFFIXES, crs_file
+from hbim.clouds import taxonomy_record
 from hbim.clouds.scan import Scan
+from hbim.clouds.sidecar import crs_file
 from hbim.core import spill
 from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
 from hbim.core.progress import step
+from hbim.taxonomy.tree import Taxonomy
 
-if TYPE_CHECKING:
-    from hbim.taxonomy import Taxonomy
-
-log = logging.getLogger(__name__)
 _WRITERS = {
     **dict.fromkeys((".laz", ".las"), "las_writer"),
     ".ply": "ply",
     ".e57": "e57",
-    **dict.fromkeys(TEXT_SUFFIXES[:5], "text_writer"),
+    **dict.fromkeys((".txt", ".csv", ".tsv", ".xyz", ".asc"), "text_writer"),
 }
 
 
@@ -68,35 +62,10 @@ def write_scan(
         if len(values) != len(scan):
             raise HbimError(f"The field {name!r} has {len(values):,} values for {len(scan):,} points. Give one each.")
     if taxonomy or "class_id" in added:
-        stored = json.dumps(taxonomy.to_data(), separators=(",", ":")).encode() if taxonomy else b""
+        stored = taxonomy_record.packed(taxonomy) if taxonomy else b""
         scan = replace(scan, parts=tuple(replace(part, taxonomy_json=stored) for part in scan.parts))
     writer = importlib.import_module(f"hbim.clouds.formats.{_WRITERS[path.suffix.lower()]}")
     with step(f"Writing {path.name}"), staged_file(path) as staged:
         writer.write(scan, staged, added)
     if scan.crs is None:
         crs_file(path).unlink(missing_ok=True)  # It described the file that has just been replaced.
-
-
-def kept_names(scan: Scan, added: Mapping[str, Array]) -> list[str]:
-    """The scan's fields that no added one replaces."""
-    replaced = {find_name(name, scan.field_names) for name in added}
-    return [name for name in scan.field_names if name not in replaced]
-
-
-def flat_columns(scan: Scan, added: Mapping[str, Array]) -> dict[str, Array]:
-    """Colour as 8 bits, then every other field, one value wide, for the formats that are plain tables."""
-    colour = scan.colour()
-    columns = {} if colour is None else dict(zip(COLOURS, colour.T))
-    has_channels = all(name in scan.field_names for name in COLOURS)
-    fields = {name: scan.field(name) for name in kept_names(scan, added) if not (has_channels and name in COLOURS)}
-    for name, values in {**fields, **added}.items():
-        values = spill.converted(values, np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="))
-        columns |= {name: values} if values.ndim == 1 else {f"{name}_{i}": row for i, row in enumerate(values.T)}
-    return columns
-
-
-def numeric(columns: Mapping[str, Array]) -> dict[str, Array]:
-    """The columns that a binary format can hold."""
-    if words := [name for name, values in columns.items() if values.dtype.kind not in "biuf"]:
-        log.warning("Only text files can hold the words in %s, so the output lacks them.", ", ".join(words))
-    return {name: values for name, values in columns.items() if name not in words}

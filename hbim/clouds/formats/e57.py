@@ -13,11 +13,11 @@ from pye57 import libe57
 from pye57.utils import get_fields
 
 from hbim.clouds.crs import declared_crs, portable_wkt
+from hbim.clouds.formats.fields import flat_columns, numeric
 from hbim.clouds.names import AXES, COLOURS, standard_names
 from hbim.clouds.part import Part, damaged, part_from_columns, posed, too_few
 from hbim.clouds.scan import Scan
 from hbim.clouds.transform import in_upright_metres
-from hbim.clouds.writing import flat_columns, numeric
 from hbim.core import spill
 from hbim.core.arrays import Array, Floats
 from hbim.core.resources import require_room

@@ -12,6 +12,7 @@ import lazrs
 import numpy as np
 from pyproj import CRS
 
+from hbim.clouds import taxonomy_record
 from hbim.clouds.crs import crs_units_m, declared_crs, stated_crs, with_units
 from hbim.clouds.formats.records import packed_records
 from hbim.clouds.options import UNITS_M
@@ -21,7 +22,7 @@ from hbim.core.arrays import Array
 from hbim.core.errors import HbimError
 from hbim.core.resources import require_room
 
-TAXONOMY_RECORD = ("hbim", 1)
+_TAXONOMY = taxonomy_record.USER, taxonomy_record.NUMBER
 _GEOTIFF_UNITS_M = {9001: UNITS_M["m"], 9002: UNITS_M["ft"], 9003: UNITS_M["us-ft"]}
 
 
@@ -73,7 +74,7 @@ def read(path: Path) -> Iterator[Part]:
     crs, units_m = _reference(header, path)
     axes = records["X"], records["Y"], records["Z"]
     scale, offset = tuple(header.scales.tolist()), tuple(header.offsets.tolist())
-    stored = b"".join(one.record_data for one in header.vlrs if (one.user_id, one.record_id) == TAXONOMY_RECORD)
+    stored = b"".join(one.record_data for one in header.vlrs if (one.user_id, one.record_id) == _TAXONOMY)
     yield Part(path, axes, LasFields(header, records, crs), scale, offset, crs, units_m, taxonomy_json=stored)
 
 

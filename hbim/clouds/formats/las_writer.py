@@ -13,19 +13,19 @@ from laspy.vlrs.known import WktCoordinateSystemVlr
 from laspy.vlrs.vlrlist import VLRList
 
 from hbim import __version__
+from hbim.clouds import taxonomy_record
 from hbim.clouds.crs import portable_wkt
-from hbim.clouds.formats.las import TAXONOMY_RECORD, LasFields
+from hbim.clouds.formats.fields import kept_names, numeric
+from hbim.clouds.formats.las import LasFields
 from hbim.clouds.names import COLOURS, find_name
 from hbim.clouds.part import Part
 from hbim.clouds.scan import Scan
-from hbim.clouds.writing import kept_names, numeric
 from hbim.core import spill
 from hbim.core.arrays import Array, Floats
-from hbim.core.threads import core_count, row_blocks
+from hbim.core.threads import core_count
 
 log = logging.getLogger(__name__)
 _LAZ_CHUNK = 50_000
-_LONGEST_RECORD = 65_535
 _LARGEST = 2**31 - 1
 
 
@@ -75,11 +75,11 @@ def _header(scan: Scan, added: Mapping[str, Array]) -> tuple[laspy.LasHeader, bo
     header.generating_software = f"hbim {__version__}"
     keeps_crs = is_raw and inputs[0].crs is scan.crs
     # COPC's index would describe chunks that no longer exist.
-    stale = {"copc", "hbim"} | (set() if keeps_crs else {"LASF_Projection", "liblas"})
+    stale = {"copc", taxonomy_record.USER} | (set() if keeps_crs else {"LASF_Projection", "liblas"})
     header.vlrs = [record for record in header.vlrs if record.user_id not in stale]
     header.evlrs = VLRList(record for record in header.evlrs or () if record.user_id not in stale)
-    for piece in row_blocks(len(scan.taxonomy_json), _LONGEST_RECORD):
-        header.vlrs.append(laspy.VLR(*TAXONOMY_RECORD, "Taxonomy of class_id, JSON", scan.taxonomy_json[piece]))
+    for piece in taxonomy_record.pieces(scan.taxonomy_json):
+        header.vlrs.append(laspy.VLR(taxonomy_record.USER, taxonomy_record.NUMBER, taxonomy_record.DESCRIPTION, piece))
     if not keeps_crs:
         header.version = laspy.header.Version(1, max(4, header.version.minor))
         header.global_encoding.wkt = True

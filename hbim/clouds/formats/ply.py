@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hbim.clouds.formats.fields import flat_columns, numeric
 from hbim.clouds.formats.records import count_of, header_lines, packed_columns, text_columns
 from hbim.clouds.names import AXES, COLOURS, NORMALS, standard_names
 from hbim.clouds.part import Part, Surface, damaged, part_from_columns
 from hbim.clouds.scan import Scan
-from hbim.clouds.writing import flat_columns, numeric
 from hbim.core import spill
 from hbim.core.arrays import Array, Ints
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from hbim.clouds.formats.fields import flat_columns
 from hbim.clouds.names import AXES
-from hbim.clouds.reading import crs_file
 from hbim.clouds.scan import Scan
-from hbim.clouds.writing import flat_columns
+from hbim.clouds.sidecar import crs_file
 from hbim.core import spill
 from hbim.core.arrays import Array
 
