@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -78,6 +79,23 @@ def test_a_header_that_claims_too_many_points_allocates_nothing_for_them(tmp_pat
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 5e6
+
+
+@pytest.mark.parametrize(("point_format", "version"), [(3, "1.2"), (7, "1.4")])
+def test_damaged_settings_of_a_laz_never_make_the_decoder_print(tmp_path, capfd, point_format, version):
+    data = samples.las(path := tmp_path / "a.laz", XYZ[:20], point_format, version).read_bytes()
+    for at in range(data.index(b"laszip encoded") + 52, int.from_bytes(data[96:100], "little")):
+        for value in (0, 1, 14, 255):
+            path.write_bytes(data[:at] + bytes([value]) + data[at + 1 :])
+            with suppress(HbimError):
+                read_scan(path)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("point_format", range(11))
+def test_sound_settings_of_a_laz_are_accepted(tmp_path, point_format):
+    path = samples.las(tmp_path / "a.laz", XYZ[:20], point_format, label=np.ones(20, "u2"))
+    assert read_scan(path).xyz() == pytest.approx(XYZ[:20])
 
 
 def test_missing_unknown_and_misnamed(tmp_path):

@@ -110,6 +110,9 @@ def _decompressed(file: BinaryIO, header: laspy.LasHeader, path: Path) -> Array:
     if header.point_count == 0:
         return np.empty(0, header.point_format.dtype())
     settings = header.vlrs.extract("LasZipVlr")[0].record_data
+    usual = lazrs.LazVlr.new_for_compression(header.point_format.id, header.point_format.num_extra_bytes)
+    if _items(settings) != _items(usual.record_data()):  # The decoder would panic, and print so before our message.
+        raise damaged(path, "its settings for compression do not match its kind of points")
     # LASzip 1 had no chunks; there, no point takes less than a bit.
     counts = [8 * path.stat().st_size] if settings[0] == 1 else _chunk_counts(file, header, settings, path)
     if header.point_count > sum(counts):
@@ -127,6 +130,12 @@ def _decompressed(file: BinaryIO, header: laspy.LasHeader, path: Path) -> Array:
     except lazrs.LazrsError as error:
         raise damaged(path, f"its header claims {header.point_count:,} points, and fewer can be decoded") from error
     return records
+
+
+def _items(settings: bytes) -> list[tuple[int, int]]:
+    """The kind and the size of each item that a point is compressed as."""
+    (count,) = struct.unpack_from("<H", settings, 32)
+    return list(struct.iter_unpack("<HH2x", settings[34 : 34 + 6 * count]))
 
 
 def _chunk_counts(file: BinaryIO, header: laspy.LasHeader, settings: bytes, path: Path) -> list[int]:
