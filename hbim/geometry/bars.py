@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
-from hbim.geometry.eigen import MOMENTS, PLANE_COLUMNS, fill_planes
+from hbim.geometry.eigen import MOMENTS, PLANE_COLUMNS, add_moment, fill_planes
 
 _SIDE = 25  # Cells across the grid in which a member's section is found.
 _STEPS = 63  # Steps along the member that the grid tells apart, one bit each.
@@ -195,10 +195,9 @@ def _follow(
         moments[:], count = 0.0, 0
         for k in range(kept):
             if start_m <= local_m[k, 2] < stop_m:
-                rows[count], x, y, z = rows[k], xyz_m[rows[k], 0], xyz_m[rows[k], 1], xyz_m[rows[k], 2]
+                add_moment(xyz_m, rows[k], moments, 0)
+                rows[count] = rows[k]
                 count += 1
-                for c, value in enumerate((1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)):
-                    moments[0, c] += value
         if count < 8:
             return rows[:0], direction
         fill_planes(moments, plane)

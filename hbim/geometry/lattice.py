@@ -1,4 +1,8 @@
-"""Points that stand one to a voxel, indexed for rays and for boxes at any angle."""
+"""Points that stand one to a voxel, indexed for rays and for boxes at any angle.
+
+Its rays visit every voxel on their way, since a fitter must not miss the far face of a wall. Those of `occupancy`
+stride, and are for features.
+"""
 
 import numba
 import numpy as np

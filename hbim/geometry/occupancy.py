@@ -1,4 +1,8 @@
-"""Rays through occupied voxels: what a point can see, with no mesh and no scanner positions."""
+"""Rays through occupied voxels: what a point can see, with no mesh and no scanner positions.
+
+They stride and may clip past a voxel's corner, unlike the exact rays of `lattice`. Stored models have learnt from the
+distances that they give, so a change to the stride needs the starter model trained again.
+"""
 
 import numba
 import numpy as np

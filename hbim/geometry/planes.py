@@ -5,7 +5,7 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.threads import row_blocks, thread_map
-from hbim.geometry.eigen import MOMENTS, PLANE_COLUMNS, fill_planes
+from hbim.geometry.eigen import MOMENTS, PLANE_COLUMNS, add_moment, fill_planes
 
 ANY_KIND = 0  # Points of this kind join a region of any other.
 ROUGH = 9.0  # The roughness of a point without a normal.
@@ -52,12 +52,6 @@ def same_kind_links(links: Ints, kind: Ints) -> Ints:
     return same
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
-def _add(moments: Floats, x: float, y: float, z: float) -> None:
-    for c, value in enumerate((1.0, x, y, z, x * x, x * y, x * z, y * y, y * z, z * z)):
-        moments[0, c] += value
-
-
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _normals(
     xyz_m: Floats,
@@ -84,7 +78,7 @@ def _normals(
             continue
         moments[:] = 0.0
         for k in range(count):
-            _add(moments, near[k, 0], near[k, 1], near[k, 2])
+            add_moment(near, k, moments, 0)
         fill_planes(moments, plane)
         penalty = 0.0
         if plane[0, 11] > 0.14:
@@ -105,7 +99,7 @@ def _normals(
                 moments[:] = 0.0
                 for k in range(count):
                     if abs(near[k, 0] * best_x + near[k, 1] * best_y + near[k, 2] * best_z) < 0.2:
-                        _add(moments, near[k, 0], near[k, 1], near[k, 2])
+                        add_moment(near, k, moments, 0)
                 fill_planes(moments, plane)
                 penalty = 0.1
         for axis in range(3):
@@ -137,7 +131,7 @@ def _grow(xyz_m: Floats, links: Ints, kind: Ints, normals: Floats, seeds: Ints, 
         while head < size:
             i = queue[head]
             head += 1
-            _add(moments, np.float64(xyz_m[i, 0]), np.float64(xyz_m[i, 1]), np.float64(xyz_m[i, 2]))
+            add_moment(xyz_m, i, moments, 0)
             if head == refit:
                 fill_planes(moments, planes[r : r + 1])
                 refit += refit // 3
