@@ -150,7 +150,7 @@ class Scan:
         """The scan itself, or if it is large the part of it that stands for it in jobs that cannot go tile by tile."""
         if len(self) <= current().most_tile_points:
             return self
-        from hbim.clouds.tiled import working_rows
+        from hbim.clouds.thinning import working_rows
 
         is_chosen = working_rows(self.cloud())
         return replace(self, parts=self.take(is_chosen).parts, sources=tuple(self.paths))

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from hbim.clouds.store import Table
+from hbim.clouds.tables import Table
 from hbim.clouds.tiled import by_tiles
 from hbim.core import spill
 from hbim.core.arrays import Floats, Mask

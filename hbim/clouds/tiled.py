@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from hbim.clouds.store import Table, Tile, stored
-from hbim.clouds.whole import spacing_of, whole_of
+from hbim.clouds.store import Tile, stored
 from hbim.core import spill
-from hbim.core.arrays import Array, Mask
+from hbim.core.arrays import Array
 from hbim.core.cloud import Cloud, Whole
 from hbim.core.files import staged_file
 from hbim.core.resources import current
 from hbim.core.tasks import running
 
 Job = Callable[..., Sequence[Array]]
-_PART_TILES, _PART_GRAIN_M, _PART_HALO_M = 8, 0.018, 1.5
 
 
 def by_tiles(
@@ -56,19 +54,3 @@ def _do(job: Callable[..., Sequence[Array]], tile: Tile, path: Path, *arguments:
     with staged_file(path) as staged:
         np.savez(staged, *(values[:own] for values in job(cloud, more, *arguments)))
     return path
-
-
-def working_rows(cloud: Cloud) -> Mask:
-    """One point to each small voxel, in tiles spread over the site if those are still too many: always the same."""
-    most = current().most_tile_points
-    numbers: Table = {"row": spill.computed(lambda rows: np.arange(rows.start, rows.stop), len(cloud))}
-    is_chosen, count = spill.zeros(len(cloud), bool), 0
-    with stored(cloud, whole_of(cloud, spacing_of(cloud), _PART_GRAIN_M), _PART_GRAIN_M, numbers) as store:
-        tiles = store.tiles(_PART_HALO_M, np.inf if len(store) <= most else most / _PART_TILES)
-        for number in np.argsort(np.arange(len(tiles)) * 0.618034 % 1).tolist():
-            rows = tiles[number].read()[1]["row"]
-            if count and count + len(rows) > most:
-                break
-            is_chosen[rows], count = True, count + len(rows)
-            spill.release()
-    return is_chosen

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from hbim import __version__
-from hbim.clouds.store import Tile, load_cloud, save_cloud, stored
+from hbim.clouds.store import Tile, stored
+from hbim.clouds.tables import load_cloud, save_cloud
 from hbim.clouds.whole import spacing_of, whole_of
 from hbim.core import spill
 from hbim.core.arrays import Array

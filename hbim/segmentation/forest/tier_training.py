@@ -10,7 +10,7 @@ from imblearn.under_sampling import EditedNearestNeighbours, RandomUnderSampler
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from hbim.clouds.store import load_cloud, save_cloud
+from hbim.clouds.tables import load_cloud, save_cloud
 from hbim.core.arrays import Floats, Ints
 from hbim.core.progress import step
 from hbim.core.resources import scratch_folder
