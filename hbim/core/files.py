@@ -16,6 +16,11 @@ def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
+def files_among(*arguments: object) -> list[Path]:
+    """Those of the arguments that may name files, where others are objects already loaded, or None."""
+    return [Path(each) for each in arguments if isinstance(each, str | os.PathLike)]
+
+
 def require_file(path: Path, what: str) -> None:
     """Refuse a path that is missing, a folder or empty. `what` names its role, as in "model"."""
     if path.is_dir():

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, refuse_to_replace
+from hbim.core.files import PathLike, files_among, refuse_to_replace
 from hbim.taxonomy import Taxonomy, built_in_names, load_taxonomy, review
 from hbim.taxonomy.building import FaultyTaxonomy
-from hbim.taxonomy.loading import built_in_called, files_of, read_taxonomy
+from hbim.taxonomy.loading import built_in_called, read_taxonomy
 from hbim.taxonomy.tables import write_text
 
 
@@ -51,7 +51,7 @@ def export_taxonomy(taxonomy: PathLike | Taxonomy, output: PathLike) -> Path:
     suffix, suffixes = output.suffix.casefold(), (".json", ".csv", *RDF_SUFFIXES)
     if suffix not in suffixes:
         raise HbimError(f"Cannot tell the format of {output.name}. End its name with one of {', '.join(suffixes)}.")
-    refuse_to_replace(files_of(taxonomy), [output])
+    refuse_to_replace(files_among(taxonomy), [output])
     loaded = load_taxonomy(taxonomy)
     if suffix == ".json":
         write_text(json.dumps(loaded.to_data(), indent=2, ensure_ascii=False) + "\n", output)
@@ -76,7 +76,7 @@ def import_taxonomy(file: PathLike, output: PathLike | None = None, *, withdrawn
 
         taxonomy = read_workbook(Path(file), Path(withdrawn))
     if output is not None:
-        refuse_to_replace(files_of(file), [Path(output)])
+        refuse_to_replace(files_among(file), [Path(output)])
         export_taxonomy(taxonomy, output)
     return taxonomy
 
