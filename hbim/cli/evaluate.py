@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import AsJson, Plots
+from hbim.cli.options import AsJson, Device, Plots
 from hbim.cli.scan_options import Crs, Units, Up
 from hbim.cli.summaries import evaluation_lines
 from hbim.clouds.options import ReadOptions
@@ -24,6 +24,7 @@ def command(
     model: Annotated[
         list[Path] | None, typer.Option(metavar="M", help="Route by the truth; add feature importances or 2D scores.")
     ] = None,
+    device: Device = "auto",
     plots: Plots = None,
     as_json: AsJson = False,
     units: Units = None,
@@ -38,6 +39,7 @@ def command(
         predicted_field=predicted_field,
         taxonomy=taxonomy,
         model=model,
+        device=device,
         plots=plots,
         options=ReadOptions(units, up, crs),
     )

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
+from hbim.cli.limits import limited
 from hbim.cli.options import Classification
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import label_lines
@@ -16,6 +17,7 @@ group = typer.Typer(help="Label a scan with any tool that segments images.", no_
 
 
 @group.command()
+@limited
 def export(
     scans: Scans,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A new folder for the data set.")],
@@ -59,6 +61,7 @@ def export(
 
 
 @group.command("import")
+@limited
 def import_masks(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `hbim views export` wrote.")],
     masks: Annotated[Path, typer.Argument(metavar="MASKS", help="A folder of pictures, each named after its view.")],

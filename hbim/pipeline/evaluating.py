@@ -10,7 +10,7 @@ from hbim.clouds import ReadOptions, Scan
 from hbim.core import spill
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_folder
-from hbim.pipeline.segmenting import Models, as_scan, load_models
+from hbim.pipeline.arguments import Models, as_scan, load_models
 from hbim.segmentation.evaluation import Evaluation
 from hbim.segmentation.scoring import count_pairs, score, score_tiers
 from hbim.taxonomy import TaxonClass, Taxonomy, load_taxonomy, map_ids
@@ -26,6 +26,7 @@ def evaluate(
     predicted_field: str = "class_id",
     taxonomy: PathLike | Taxonomy | None = None,
     model: Models = None,
+    device: str = "auto",
     plots: PathLike | None = None,
     options: ReadOptions | None = None,
 ) -> Evaluation:
@@ -37,7 +38,7 @@ def evaluate(
 
     >>> evaluate("labelled.laz", "test.laz", label_field="label").miou
     """
-    loaded = None if model is None else load_models(model, "auto")
+    loaded = None if model is None else load_models(model, device)
     stated = None if taxonomy is None else load_taxonomy(taxonomy)
     found, true = as_scan(predicted, options), as_scan(truth, options)
     _require_same_points(found, true)

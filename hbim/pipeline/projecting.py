@@ -9,15 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds import ReadOptions, Scan, check_output
+from hbim.clouds.thinning import thinned
+from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, refuse_to_replace, staged_folder
-from hbim.core.memory import require_memory
+from hbim.core.files import PathLike, files_among, refuse_to_replace, staged_folder
 from hbim.core.progress import step
+from hbim.core.resources import current, resumable, writing
 from hbim.core.site import Site
+from hbim.pipeline.arguments import as_scan
 from hbim.pipeline.modelling import Modeller
-from hbim.pipeline.segmenting import as_scan, files_among, given_labels, predict, write_labelled
+from hbim.pipeline.segmenting import given_labels, predict, write_labelled
 from hbim.reconstruction import Brief
 from hbim.reconstruction.partition import Scene, partition
 from hbim.segmentation.corrections import point_keys
@@ -34,7 +37,8 @@ from hbim.settlement import SettlementOptions
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, to_concepts
 
 _SIZES = range(64, 1025, 32)
-_BYTES_PER_POINT = 350
+_DISK_BYTES_PER_POINT = 65
+_COARSER = 1.2
 _SUREST = 0.999  # A confidence of 1 marks a label that the user gave.
 _log = logging.getLogger(__name__)
 
@@ -65,19 +69,24 @@ def export_views(
     if held := [name for name in (stored.MANIFEST, *stored.FOLDERS) if (folder / name).exists()]:
         raise HbimError(f"{folder} already holds {held[0]}, which may have your edits. Choose a new folder.")
     target = None if taxonomy is None else load_taxonomy(taxonomy)
-    scan = _whole_scan(scans, options)
+    with writing(folder, _DISK_BYTES_PER_POINT):
+        whole = as_scan(scans, options)
+        digest, (scan, rows, _) = _digest(whole), _pictured(whole)
     target, labels = _own_labels(scan, target, label_field)
     palette, instances = stored.palette_of(target) if target else None, _own_instances(scan, instance_field)
     cloud, site = scan.cloud(), None
     if drawings or (labels and instances is None):
-        site, elements = _model(scan, cloud, labels)
+        with resumable(folder, 0):
+            site, elements = _model(scan, cloud, labels)
         instances = elements if labels and instances is None else instances
     with step("Finding the scenes"):
         scenes = partition(cloud.xyz_m, labels.concept_ids if labels else None)
         homes = home_scenes(cloud.xyz_m, scenes)
     numbers = stored.numbers_of(labels.class_ids, labels.taxonomy) if labels else None
     known = None if numbers is None else np.where(numbers == stored.IGNORED, -1, numbers.astype(np.int16))
-    subject, digest = Subject(cloud, pixel_size_m(cloud), scenes, homes, numbers, palette, instances), _digest(scan)
+    subject = Subject(cloud, rows, pixel_size_m(cloud), scenes, homes, numbers, palette, instances)
+    if scan is not whole and subject.pixel_m > _COARSER * pixel_size_m(whole.cloud()):
+        _log.warning(f"The scan was thinned to pixels of {subject.pixel_m:g} m. More --memory allows finer ones.")
     with staged_folder(folder) as scratch:
         splits = splits_of(cloud.xyz_m, homes, known, val_share)
         records = [record for split in splits for record in stored.write_views(subject, split, size, digest, scratch)]
@@ -87,10 +96,10 @@ def export_views(
         if labels and val_share and "val" not in views.values():
             _log.warning("No part of the scan could be held out and leave enough of every class. All is for training.")
         # Relative paths let the scan and the folder move together.
-        files = tuple(Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix() for path in scan.paths)
+        files = tuple(Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix() for path in whole.paths)
         stated = {key: getattr(scan.options, key) for key in ("units", "up", "crs")}
         names = tuple(scene.name for scene in scenes)
-        dataset = Dataset(folder, files, stated, len(scan), digest, subject.pixel_m, target, views, names)
+        dataset = Dataset(folder, files, stated, len(whole), digest, subject.pixel_m, target, views, names)
         stored.write_manifest(dataset, subject, records, scratch / stored.MANIFEST)
         if target and palette is not None:
             write_configs(scratch / "configs", target, palette, size or PAPER_PIXELS, "val" in views.values())
@@ -127,22 +136,32 @@ def import_views(
     found, reader = find_masks(Path(masks), dataset), MaskReader(target, values or "numbers")
     if values is None and target == dataset.taxonomy:
         refuse_ids(dataset, found, target)
-    scan = _exported_scan(dataset, scans)
-    refuse_to_replace([*scan.paths, *files_among(taxonomy)], files_among(output))
-    numbers, shares = lift(dataset, found, reader, Surface(scan.cloud(), dataset.pixel_m))
-    ids = np.full(stored.IGNORED + 1, target.unlabelled_id, np.uint16)
-    ids[: len(target.classes)] = [each.id for each in target.classes]
-    confidence = np.minimum(shares, np.float32(_SUREST)) * (numbers != stored.IGNORED)
-    labels = Labels(target, ids[numbers], to_concepts(ids[numbers], target), confidence)
-    if output is not None:
-        write_labelled(scan, Path(output), labels, classification)
+    with writing(output, _DISK_BYTES_PER_POINT):
+        scan = _exported_scan(dataset, scans)
+        refuse_to_replace([*scan.paths, *files_among(taxonomy)], files_among(output))
+        part, _, stand_ins = _pictured(scan)
+        surface = Surface(part.cloud(), dataset.pixel_m)
+        grain_of_point = spill.mapped(surface.grain_of_point.take, stand_ins)
+        numbers, shares = lift(dataset, found, reader, surface, grain_of_point)
+        ids = np.full(stored.IGNORED + 1, target.unlabelled_id, np.uint16)
+        ids[: len(target.classes)] = [each.id for each in target.classes]
+        confidence = np.minimum(shares, np.float32(_SUREST)) * (numbers != stored.IGNORED)
+        of_grains = (ids[numbers], to_concepts(ids[numbers], target), confidence)
+        class_ids, concept_ids, confidence = (spill.mapped(values.take, grain_of_point) for values in of_grains)
+        labels = Labels(target, class_ids, concept_ids, confidence)
+        if output is not None:
+            write_labelled(scan, Path(output), labels, classification)
     return labels
 
 
-def _whole_scan(scans: PathLike | Iterable[PathLike], options: ReadOptions | None) -> Scan:
-    scan = as_scan(scans, options)
-    require_memory(len(scan) * _BYTES_PER_POINT, f"Holding the {len(scan):,} points of {scan.name} for its views")
-    return scan
+def _pictured(scan: Scan) -> tuple[Scan, Ints, Ints]:
+    """The points that fit in memory, their rows in the scan, and for each point of the scan its stand-in among them."""
+    if len(scan) <= current().fitted_points:
+        rows = np.arange(len(scan), dtype=np.int32)
+        return scan, rows, rows
+    is_kept, stand_ins = thinned(scan.cloud(), current().fitted_points)
+    kept = [block.start + np.flatnonzero(is_kept[block]) for block in spill.blocks(len(scan))]
+    return scan.take(is_kept), np.concatenate(kept), stand_ins
 
 
 def _view_size(preset: str, size: int | None) -> int | None:
@@ -213,7 +232,11 @@ def _draw(site: Site, scenes: list[Scene], folder: Path) -> None:
 
 def _digest(scan: Scan) -> str:
     """Of the points' places and their order, which are all that an index depends on."""
-    return hashlib.blake2b(point_keys(scan.xyz()).tobytes(), digest_size=16).hexdigest()
+    digest = hashlib.blake2b(digest_size=16)
+    for part in scan.parts:
+        for rows in spill.blocks(len(part), spill.WRITTEN_ROWS):
+            digest.update(point_keys(part.xyz(rows)).data)
+    return digest.hexdigest()
 
 
 def _exported_scan(dataset: Dataset, scans: PathLike | Iterable[PathLike] | None) -> Scan:
@@ -221,7 +244,7 @@ def _exported_scan(dataset: Dataset, scans: PathLike | Iterable[PathLike] | None
         scans = [(dataset.folder / path).resolve() for path in dataset.scans]
         if missing := [path for path in scans if not path.exists()]:
             raise HbimError(f"The views were made from {missing[0]}, which is not there now. Name it with --scan.")
-    scan = _whole_scan(scans, ReadOptions(**dataset.options))
+    scan = as_scan(scans, ReadOptions(**dataset.options))
     if len(scan) != dataset.points or _digest(scan) != dataset.digest:
         change = "its points have been moved, rounded or put in another order"
         if len(scan) != dataset.points:

@@ -12,7 +12,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial import KDTree
 
-from hbim.clouds.store import Store, Table, as_cloud, joined, merged, stored, taken
+from hbim.clouds.store import Store, stored
+from hbim.clouds.tables import Table, as_cloud, joined, merged, taken
+from hbim.clouds.thinning import fitting_voxel
 from hbim.clouds.whole import spacing_of, whole_of
 from hbim.core import spill
 from hbim.core.arrays import Array, Ints, Mask
@@ -141,13 +143,13 @@ class _Fitter:
     ) -> None:
         """Fit the selected grains, thinned until they fit, and keep some of the elements."""
         give_back()
-        most, size_m = current().fitted_points, 0.0
         count = sum(int(select(bucket).sum()) for bucket in self._visit(buckets))
         if count == 0:
             return
-        while count > most:
-            size_m = max(size_m, _GRAIN_M, self.store.whole.spacing_m) * max(np.sqrt(count / most), 1.15)
-            count = sum(len(table["kind"]) for _, _, table, _ in self._reduced(buckets, select, size_m))
+        size_m, count = fitting_voxel(
+            lambda size_m: sum(len(table["kind"]) for _, _, table, _ in self._reduced(buckets, select, size_m)),
+            count, current().fitted_points, max(_GRAIN_M, self.store.whole.spacing_m),
+        )  # fmt: skip
         self._coarsest_m = max(self._coarsest_m, size_m * is_detailed)
         table = joined([table for _, _, table, _ in self._reduced(buckets, select, size_m)])
         order = np.argsort(table.get("scan", np.zeros(count, np.uint16)), kind="stable")

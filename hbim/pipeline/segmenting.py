@@ -1,29 +1,28 @@
 """`hbim segment`."""
 
 import logging
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hbim.clouds import ReadOptions, Scan, check_output, read_scan, write_scan
+from hbim.clouds import ReadOptions, Scan, check_output, write_scan
 from hbim.core import spill
 from hbim.core.arrays import Array
 from hbim.core.cloud import Cloud
-from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, refuse_to_replace
+from hbim.core.files import PathLike, files_among, refuse_to_replace
 from hbim.core.resources import resumable
+from hbim.pipeline.arguments import Models, as_scan, each_of, load_models, require_confidence
 from hbim.segmentation.deciding import Labels
-from hbim.segmentation.ensemble import average
-from hbim.segmentation.model import Model, load_model
+from hbim.segmentation.deep.curve import Trained
+from hbim.segmentation.model import Model
 from hbim.segmentation.tiling import label_cloud
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids, to_concepts
 
-Models = PathLike | Model | Sequence[PathLike | Model] | None
 _DISK_BYTES_PER_POINT = 65
 _REMEDY = "Check its labels. To improve them, correct the patches of `hbim label suggest` and train with --start-from."
+_NETWORK_REMEDY = "A network is also unsure when it has had too few --steps."
 
 
 def segment(
@@ -60,23 +59,6 @@ def segment(
     return labels
 
 
-def each_of(models: Models) -> list[PathLike | Model | None]:
-    return [models] if models is None or isinstance(models, str | os.PathLike | Model) else [*models] or [None]
-
-
-def load_models(models: Models, device: str) -> Model:
-    return average([load_model(each, device) for each in each_of(models)])
-
-
-def as_scan(scans: PathLike | Iterable[PathLike] | Scan, options: ReadOptions | None) -> Scan:
-    return scans if isinstance(scans, Scan) else read_scan(scans, options or ReadOptions())
-
-
-def files_among(*sources: object) -> list[Path]:
-    """Those of the arguments that may name files."""
-    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
-
-
 def given_labels(scan: Scan, field: str, taxonomy: Taxonomy) -> Labels:
     """The scan's own labels. A file from an earlier run also has concepts, which may say more than its classes."""
     class_ids = scan.labels(field, taxonomy)
@@ -86,16 +68,12 @@ def given_labels(scan: Scan, field: str, taxonomy: Taxonomy) -> Labels:
     return Labels(taxonomy, class_ids, concept_ids, confidence)
 
 
-def require_confidence(min_confidence: float) -> None:
-    if not 0 <= min_confidence <= 1:
-        raise HbimError(f"A confidence of {min_confidence:g} is outside 0 to 1. Give a share, as in 0.8.")
-
-
 def predict(scan: Scan, cloud: Cloud, model: Model, taxonomy: Taxonomy, min_confidence: float, device: str) -> Labels:
     """The model's labels, overruled wherever the user labelled the same point."""
     labels = label_cloud(cloud, model, taxonomy, min_confidence, device)
     if labels.doubts:
-        labels = replace(labels, doubts=(" ".join([*labels.doubts, _REMEDY]),))
+        remedies = [_NETWORK_REMEDY] * isinstance(model.segmenter, Trained) + [_REMEDY]
+        labels = replace(labels, doubts=(" ".join([*labels.doubts, *remedies]),))
         logging.getLogger(__name__).warning(labels.doubts[0])
     if model.corrections:
         for part, span in scan.spans():

@@ -12,12 +12,12 @@ from hbim.clouds.reading import SCAN_SUFFIXES
 from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, as_paths, refuse_to_replace, staged_file
+from hbim.core.files import PathLike, as_paths, files_among, refuse_to_replace, staged_file
 from hbim.core.progress import step
 from hbim.core.resources import writing
+from hbim.pipeline.arguments import as_scan
 from hbim.pipeline.evaluating import write_evaluation
 from hbim.pipeline.patches import CACHE, Patches
-from hbim.pipeline.segmenting import as_scan, files_among
 from hbim.segmentation.corrections import Corrections, point_keys
 from hbim.segmentation.deep.curve import Curve, Trained
 from hbim.segmentation.evaluation import Evaluation

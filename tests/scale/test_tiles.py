@@ -9,6 +9,7 @@ from dataclasses import replace
 import laspy
 import numpy as np
 import pytest
+from PIL import Image
 
 from hbim import pipeline
 from hbim.clouds import read_scan, scan_from_arrays
@@ -152,3 +153,17 @@ def test_patches_of_a_large_scan_teach_a_model(site, model, tmp_path):
         las.write(patches[0])
         tuned = pipeline.train(tmp_path / "patches", start_from=model).model
         assert (pipeline.segment(site, model=tuned).class_ids == 11).sum() >= len(las)
+
+
+def test_views_of_a_thinned_scan_return_its_labels_to_every_point(site, tmp_path, caplog):
+    with limits(80_000):
+        dataset = pipeline.export_views(site, tmp_path / "views", taxonomy="heritage", drawings=False, size=128)
+        labels = pipeline.import_views(dataset.folder, dataset.folder / "ann_dir")
+    assert "thinned" in caplog.text and (labels.class_ids == truth(site)).mean() > 0.95
+    name, split = next(iter(dataset.views.items()))
+    index, numbers = (
+        dataset.point_index(name),
+        np.asarray(Image.open(dataset.folder / "ann_dir" / split / f"{name}.png")),
+    )
+    ids = np.array([each.id for each in dataset.taxonomy.classes])
+    assert np.array_equal(ids[numbers[index >= 0]], truth(site)[index[index >= 0]])

@@ -115,9 +115,10 @@ def file_stem(scene: Scene) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """What is pictured. `homes` is each point's scene, and `numbers` its class number."""
+    """What is pictured. `rows` is each point's row in the scan, `homes` its scene, and `numbers` its class number."""
 
     cloud: Cloud
+    rows: Ints
     pixel_m: float
     scenes: list[Scene]
     homes: Ints
@@ -151,8 +152,9 @@ def write_views(subject: Subject, split: Split, size: int | None, digest: str, f
             return None
         scene = subject.scenes[commonest(homes[maps.grain[is_drawn]]) if home is None else home]
         name = f"{file_stem(scene)}_{number:03}_{mark}"
-        index = np.where(is_drawn, split.rows[maps.point_index()], -1).astype(np.int32)
-        pictures: dict[str, Array] = {"img_dir": maps.colour(), "depth_dir": maps.depth(), "index_dir": index}
+        index = split.rows[maps.point_index()]
+        pictures: dict[str, Array] = {"img_dir": maps.colour(), "depth_dir": maps.depth()}
+        pictures["index_dir"] = np.where(is_drawn, subject.rows[index], -1).astype(np.int32)
         pictures["normal_dir"] = (is_drawn[..., None] * (128 + 127 * maps.normals()).round()).astype(np.uint8)
         if subject.numbers is not None:
             pictures["ann_dir"] = np.where(is_drawn, subject.numbers[index], np.uint8(IGNORED))

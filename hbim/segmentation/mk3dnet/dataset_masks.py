@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from hbim.core import spill
 from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.errors import HbimError
 from hbim.core.progress import step
@@ -151,14 +152,18 @@ def refuse_ids(dataset: Dataset, masks: dict[str, Path], taxonomy: Taxonomy) -> 
             )
 
 
-def lift(dataset: Dataset, masks: dict[str, Path], reader: MaskReader, surface: Surface) -> tuple[Ints, Floats]:
-    """Each point's class number, or IGNORED, and the share of its votes that the class has."""
+def lift(
+    dataset: Dataset, masks: dict[str, Path], reader: MaskReader, surface: Surface, grain_of_point: Ints
+) -> tuple[Ints, Floats]:
+    """Each grain's class number, or IGNORED, and the share of its votes that the class has."""
 
     def read(name: str) -> tuple[Ints, Ints]:
         index = dataset.point_index(name)
         numbers = reader.read(masks[name], index >= 0)
+        grains = grain_of_point[index[index >= 0]]
+        spill.release()
         advance()
-        return surface.grain_of_point[index[index >= 0]], numbers
+        return grains, numbers
 
     with step(f"Reading {len(masks):,} masks", len(masks)) as advance:
         views = thread_map(read, masks)
@@ -181,6 +186,4 @@ def lift(dataset: Dataset, masks: dict[str, Path], reader: MaskReader, surface: 
         if len(blank := np.flatnonzero(is_blank & ~is_voted).astype(np.int32)):
             votes.add_labels(blank, np.full(len(blank), len(used) - 1, np.int16))
         shares, _ = votes.filled()
-    return used[shares.argmax(axis=1)].astype(np.uint8)[surface.grain_of_point], shares.max(axis=1)[
-        surface.grain_of_point
-    ]
+    return used[shares.argmax(axis=1)].astype(np.uint8), shares.max(axis=1)
