@@ -19,11 +19,12 @@ _SETTLEMENT_FILES = ("footprints", "spots", "overrides")
 class Recipe:
     """The arguments of `run` that site.json lacks, and the names of the corrections that the run took in.
 
-    `scans` is empty where the scan or the model was a Python object, which no file stands for.
+    `scans` is empty where the scan or the model was a Python object, which no file stands for. Among
+    `models`, None is the starter.
     """
 
     scans: tuple[Path, ...]
-    model: Path | None
+    models: tuple[Path | None, ...]
     label_field: str | None
     brief: Brief
     kind: str
@@ -37,12 +38,15 @@ class Recipe:
         """Write the file into `scratch`, on its way to `folder`."""
 
         def both(path: Path) -> list[str]:
-            whole = path.resolve()
-            on_one_drive = whole.anchor == folder.resolve().anchor
-            return [Path(os.path.relpath(whole, folder.resolve())).as_posix()] * on_one_drive + [str(whole)]
+            whole, start, home = path.resolve(), folder.resolve(), Path.home().resolve()
+            # A run's folder is handed on, so neither path spells out the home folder, which bears its user's name.
+            is_private = whole.is_relative_to(home)
+            is_near = start.is_relative_to(home) if is_private else whole.anchor == start.anchor
+            near = [Path(os.path.relpath(whole, start))] if is_near else []
+            return [each.as_posix() for each in (*near, "~" / whole.relative_to(home) if is_private else whole)]
 
         data = asdict(self)
-        data["scans"], data["model"] = [both(path) for path in self.scans], self.model and both(self.model)
+        data["scans"], data["models"] = [*map(both, self.scans)], [path and both(path) for path in self.models]
         for name in _SETTLEMENT_FILES:
             data["settlement"][name] = data["settlement"][name] and both(Path(data["settlement"][name]))
         (scratch / FILE_NAME).write_text(json.dumps(_FORMAT | data, indent=1), encoding="utf-8")
@@ -57,7 +61,8 @@ def read_recipe(folder: Path) -> Recipe | None:
         return None
 
     def found(places: list[str]) -> Path:
-        paths = [Path(os.path.normpath(folder.resolve() / place)) for place in places]
+        whole = (Path.home() / place[2:] if place.startswith("~/") else folder.resolve() / place for place in places)
+        paths = [Path(os.path.normpath(path)) for path in whole]
         return next(filter(Path.exists, paths), paths[-1])
 
     try:
@@ -68,7 +73,7 @@ def read_recipe(folder: Path) -> Recipe | None:
         settlement |= {name: found(settlement[name]) for name in _SETTLEMENT_FILES if settlement[name]}
         parts = {
             "scans": tuple(map(found, data["scans"])),
-            "model": data["model"] and found(data["model"]),
+            "models": tuple(places and found(places) for places in data["models"]),
             "brief": Brief(**data["brief"] | {"classes": tuple(data["brief"]["classes"])}),
             "settlement": SettlementOptions(**settlement),
             "options": ReadOptions(**data["options"]),

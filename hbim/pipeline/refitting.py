@@ -1,6 +1,5 @@
 """`hbim refit`."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +10,10 @@ from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, staged_file
+from hbim.core.files import PathLike
 from hbim.core.resources import writing
 from hbim.export.site_file import read_site
+from hbim.pipeline.arguments import load_models
 from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.recipes import Recipe, read_recipe
 from hbim.pipeline.running import Run, run
@@ -21,7 +21,7 @@ from hbim.pipeline.training import inherited_corrections
 from hbim.segmentation.corrections import Corrections
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.learning import learn
-from hbim.segmentation.model import Model, load_model
+from hbim.segmentation.model import Model
 from hbim.segmentation.sampling import teaching_tiles
 from hbim.segmentation.settings import Settings
 from hbim.taxonomy import Taxonomy, map_ids
@@ -42,12 +42,12 @@ def refit(folder: PathLike, *, retrain: bool = False) -> Run:
     again = f"Give `hbim run` the scan and -o {folder}: it takes in the corrections too."
     if recipe is None or not recipe.scans:
         raise HbimError(f"{folder} does not say which files it was made from. {again}")
-    for path in (*recipe.scans, *recipe.settlement.files, recipe.model):
+    for path in (*recipe.scans, *recipe.settlement.files, *recipe.models):
         if path and not path.exists():
             raise HbimError(f"The run was made from {path}, which is gone. Put it back. Or: {again}")
     taxonomy = Taxonomy.from_data(site.taxonomy)
     with writing(folder):
-        model = _retrained(Ledger(folder), recipe, taxonomy) if retrain else recipe.model
+        model = _retrained(Ledger(folder), recipe, taxonomy) if retrain else _sources(recipe) or None
     return run(
         recipe.scans,
         folder,
@@ -64,14 +64,18 @@ def refit(folder: PathLike, *, retrain: bool = False) -> Run:
     )
 
 
+def _sources(recipe: Recipe) -> list[PathLike]:
+    return [path or "starter" for path in recipe.models]
+
+
 def _retrained(ledger: Ledger, recipe: Recipe, target: Taxonomy) -> Path:
     """Always start from the model that the user gave, so that a correction that was undone is unlearnt."""
     if recipe.label_field is not None:
         raise HbimError("This run uses the scan's own labels, so it has no model to retrain. Refit it instead.")
     path, kept_base = ledger.folder / RETRAINED, ledger.folder / _BASE
-    is_repeat = recipe.model is not None and path.exists() and recipe.model.samefile(path)
-    source = (kept_base if kept_base.exists() else None) if is_repeat else recipe.model
-    base, corrections = load_model(source), ledger.corrections.values()
+    is_repeat = [each and each.resolve() for each in recipe.models] == [path.resolve()]
+    sources = [*filter(Path.exists, [kept_base])] if is_repeat else _sources(recipe)
+    base, corrections = load_models(sources, "auto"), ledger.corrections.values()
     if not corrections:
         if is_repeat:
             base.save(path)
@@ -89,11 +93,10 @@ def _retrained(ledger: Ledger, recipe: Recipe, target: Taxonomy) -> Path:
         raise HbimError("No correction gives a class to a point of this scan, so there is nothing to learn. Refit it.")
     tiles = teaching_tiles(cloud, class_ids, taxonomy.unlabelled_id, Settings())
     model = learn(tiles, taxonomy, Settings(), Deadline.after(None), base)
-    if source is None:
+    if not any(recipe.models):
         kept_base.unlink(missing_ok=True)
     elif not is_repeat:
-        with staged_file(kept_base) as scratch:
-            shutil.copyfile(source, scratch)
+        base.save(kept_base)
     replace(model, corrections=_pinned(base, taxonomy)).save(path)
     return path
 

@@ -17,7 +17,7 @@ from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, refuse_to_replace, staged_folder
+from hbim.core.files import PathLike, files_among, refuse_to_replace, staged_folder
 from hbim.core.memory import give_back
 from hbim.core.progress import step
 from hbim.core.resources import current, resumable
@@ -25,25 +25,18 @@ from hbim.core.site import Provenance, Site, Value
 from hbim.export.attributes import with_attributes
 from hbim.export.geojson import write_geojson
 from hbim.export.ifc import write_ifc
+from hbim.export.leftovers import note_settlement_files, remove_settlement_files
 from hbim.export.rdf import write_graph
 from hbim.export.report import write_report
+from hbim.export.run_files import LAYERS
 from hbim.export.scene import scene_of
 from hbim.export.site_file import write_site
 from hbim.geometry.density import sampled, strays
+from hbim.pipeline.arguments import Models, as_scan, each_of, load_models, require_confidence
 from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.modelling import Modeller, stated_kind
 from hbim.pipeline.recipes import Recipe
-from hbim.pipeline.segmenting import (
-    Models,
-    as_scan,
-    each_of,
-    files_among,
-    given_labels,
-    load_models,
-    predict,
-    require_confidence,
-    write_labelled,
-)
+from hbim.pipeline.segmenting import given_labels, predict, write_labelled
 from hbim.reconstruction import Brief
 from hbim.segmentation.deciding import Labels
 from hbim.segmentation.model import Model
@@ -51,7 +44,6 @@ from hbim.settlement import SettlementOptions
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy
 
 OUTPUTS = ("labelled.laz", "model.ifc", "graph.ttl", "site.json", "report.html")
-LAYERS = {"buildings.geojson": "buildings", "paths.geojson": "paths"}  # What a settlement has besides.
 _DISK_BYTES_PER_POINT = 100
 
 
@@ -119,11 +111,11 @@ def run(
                 f"No element could be fitted to {scan.name}: it has too few points of any class that is modelled. "
                 "See `hbim info` for its size, spacing and labels, or `hbim segment` for labels alone."
             )
-        first, *others = each_of(model)
-        is_of_files = not (isinstance(scans, Scan) or isinstance(first, Model) or others)
+        is_of_files = not any(isinstance(each, Scan | Model) for each in (scans, *each_of(model)))
+        models = tuple(path if path.is_file() else None for path in files_among(*each_of(model)))
         recipe = Recipe(
-            tuple(scan.paths) * is_of_files, next(filter(Path.is_file, files_among(first)), None), label_field, brief,
-            kind, settlement, min_confidence, classification, scan.options, tuple(ledger.corrections),
+            tuple(scan.paths) * is_of_files, models, label_field, brief, kind, settlement, min_confidence,
+            classification, scan.options, tuple(ledger.corrections),
         )  # fmt: skip
         provenance = _provenance(scan, loaded, recipe, target, fitted.site.settlement is not None)
         site = with_attributes(replace(fitted.site, provenance=provenance, notes=(*notes, *fitted.site.notes)), folder)
@@ -193,3 +185,7 @@ def _write(run: Run, scan: Scan, cloud: Cloud, element_of_point: Ints, recipe: R
         for file_name, layer in LAYERS.items() if site.settlement else ():
             write_geojson(site, scratch / file_name, layer, wgs84=recipe.settlement.wgs84)
         points.result()
+    if site.settlement:
+        note_settlement_files(run.folder, LAYERS)
+    else:
+        remove_settlement_files(run.folder)

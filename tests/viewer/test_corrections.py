@@ -14,6 +14,7 @@ from hbim import pipeline
 from hbim.clouds import scan_from_arrays, write_scan
 from hbim.core.errors import HbimError
 from hbim.pipeline.correcting import Correction, Ledger
+from hbim.segmentation.model import STARTER
 from hbim.synthetic.scenes import buildings
 from hbim.taxonomy import concept_named, hub, load_taxonomy
 from tests.viewer.facts import CLASSES, PLACE_M, POST_M
@@ -120,3 +121,15 @@ def test_one_corrected_window_becomes_a_door_and_retraining_spares_the_rest(tmp_
     elements = pipeline.refit(run).site.elements
     assert elements[np.bincount(laspy.read(run / "labelled.laz").element_id[is_chosen]).argmax() - 1].concept_id == door
     assert (pipeline.refit(run, retrain=True).labels.concept_ids == first.labels.concept_ids).mean() > 0.85
+
+
+def test_a_run_of_two_models_is_refitted_and_its_recipe_hides_the_home_folder(tmp_path, monkeypatch):
+    home, scene = tmp_path / "marguerite", buildings(4, 0.25)
+    monkeypatch.setenv("HOME", str(home))
+    write_scan(scan_from_arrays(scene.xyz_m + PLACE_M, scene.colour), home / "scan.laz")
+    shutil.copy(STARTER, home / "own.hbim")
+    first = pipeline.run(home / "scan.laz", tmp_path / "run", model=[home / "own.hbim", "starter"], kind="building")
+    assert "marguerite" not in (first.folder / "run.json").read_text()
+    again = pipeline.refit(first.folder)
+    assert again.site.provenance.model == "own.hbim + starter"
+    assert np.array_equal(again.labels.class_ids, first.labels.class_ids)
