@@ -30,13 +30,17 @@ def suggest(
     crs: Crs = None,
 ) -> None:
     """Cut out small, varied patches where the model is least sure, pre-labelled for you to correct."""
+    from hbim.segmentation.model import load_model
+
+    loaded = load_model(model)
+    start = loaded.settings.get("start_from") or model or "starter"  # Each round corrects the first model afresh.
     options = ReadOptions(units, up, crs) if units or up or crs else None
     written = pipeline.suggest_patches(
-        scans, output, model=model, taxonomy=taxonomy, patches=patches, size_m=size, options=options
+        scans, output, model=loaded, taxonomy=taxonomy, patches=patches, size_m=size, options=options
     )
     typer.echo("\n".join(map(str, written)))
     typer.echo(
         f"Correct the field class_id in each (the ids are in {output / 'classes.csv'}), and delete any that you do not "
-        f"check. Then: hbim train {output} --start-from starter -o MODEL",
+        f"check. Then: hbim train {output} --start-from {start} -o MODEL",
         err=True,
     )

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hbim import pipeline
-from hbim.cli.options import AsJson, Plots
+from hbim.cli.options import AsJson, Device, Plots
 from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.cli.summaries import evaluation_lines
 from hbim.clouds.options import ReadOptions
@@ -42,7 +42,7 @@ def command(
     backbone: Annotated[
         str | None, typer.Option(metavar="NAME", help="For mk3dnet: a pretrained model's name or folder.")
     ] = None,
-    device: Annotated[str, typer.Option(metavar="NAME", help="Where a network runs: auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     minutes: Annotated[float | None, typer.Option(metavar="N", help="Cap the training time.")] = None,
     folds: Annotated[int | None, typer.Option(metavar="N", help="Also cross-validate on N folds of blocks.")] = None,
     plots: Plots = None,
@@ -86,3 +86,5 @@ def command(
     typer.echo(
         f"{output} knows {len(model.class_ids)} classes: {', '.join(map(model.taxonomy.name_of, model.class_ids))}."
     )
+    if start_from:
+        typer.echo(f"It holds {start_from} unchanged, and a forest that corrects it. Give --model {output} alone.")
