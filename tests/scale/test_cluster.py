@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from hbim import pipeline
+from hbim.clouds import read_scan
 from hbim.core.errors import HbimError
 from tests.scale.small import limits
 
@@ -65,6 +66,23 @@ def test_a_small_scan_goes_to_the_cluster_whole(cluster, site, model, tmp_path):
     with pipeline.resources(scheduler=cluster[0], scratch=tmp_path):
         there = pipeline.segment(site, model=model)
     assert np.array_equal(there.confidence, pipeline.segment(site, model=model).confidence)
+
+
+@pytest.mark.parametrize("method", ["kpsg", "mk3dnet"])
+def test_a_network_gives_the_same_tiles_on_a_cluster(cluster, site, method, tmp_path):
+    transformers, scan = pytest.importorskip("transformers"), read_scan(site)
+    scan, options = scan.take((scan.xyz()[:, 0] < 400_024) & (np.arange(len(scan)) % 8 == 0)), {}
+    if method == "mk3dnet":
+        config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, layer_type="basic")
+        transformers.ResNetModel(config).save_pretrained(tmp_path / "resnet")
+        options = {"backbone": str(tmp_path / "resnet")}
+    network = pipeline.train(scan, label_field="label", method=method, steps=3, **options).model
+    with limits(len(scan) - 1):
+        with pipeline.resources(scheduler=cluster[0], scratch=tmp_path):
+            there = pipeline.segment(scan, model=network)
+        here = pipeline.segment(scan, model=network)
+    assert np.array_equal(there.class_ids, here.class_ids) and np.ptp(here.confidence) > 0
+    assert np.allclose(there.confidence, here.confidence, rtol=0, atol=1e-6)
 
 
 def test_the_labels_are_the_same_when_a_worker_is_killed(cluster, site, model, tmp_path):
