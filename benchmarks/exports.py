@@ -15,7 +15,8 @@ from typing import Any
 
 from benchmarks.harness import DATA, Figure, best_seconds, floor_seconds, hbim
 from hbim import pipeline
-from hbim.checking.reading import read_ifc, read_parts
+from hbim.checking.parts import read_parts
+from hbim.checking.reading import read_ifc
 from hbim.core.threads import thread_map
 from hbim.export.ifc import write_ifc
 from hbim.export.site_file import read_site

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbim.checking.accuracy import deviation_colours, loa
+from hbim.checking.accuracy import DEVIATION_RAMP, loa, ramp_steps
 from hbim.checking.matching import Matches, match_points
-from hbim.checking.reading import MapConversion, Part
+from hbim.checking.parts import Part
+from hbim.checking.position import MapConversion
 from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
@@ -69,11 +70,11 @@ class Comparison:
 
     def colours(self) -> Ints:
         """Blue inside the model, pale on it and red outside, full at the tolerance; purple where it has nothing."""
-        palette = np.vstack([deviation_colours(np.linspace(-1, 1, 255)), _MISSED, _IGNORED]).astype(np.uint8)
+        palette = np.vstack([DEVIATION_RAMP, _MISSED, _IGNORED]).astype(np.uint8)
 
         def coloured(deviation_m: Floats, part: Ints, counted: Mask) -> Ints:
-            level = np.rint(127 + 127 * np.clip(np.nan_to_num(deviation_m) / self.tolerance_m, -1, 1))
-            return palette[np.where(part >= 0, level.astype(np.int16), np.where(counted, 255, 256))]
+            others = len(DEVIATION_RAMP) + (~counted).astype(np.int16)
+            return palette[np.where(part >= 0, ramp_steps(deviation_m, self.tolerance_m), others)]
 
         return spill.mapped(coloured, self.matches.deviation_m, self.matches.part, self.counted)
 

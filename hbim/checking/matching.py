@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hbim.checking.reading import Part
-from hbim.clouds.store import Table, load_table, save_table
+from hbim.checking.parts import Part
+from hbim.clouds.tables import Table, load_table, save_table
 from hbim.clouds.tiled import by_tiles
 from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask

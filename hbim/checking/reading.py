@@ -1,59 +1,24 @@
-"""Anyone's IFC file: its entities, its elements as triangles, and where it lies in the survey."""
+"""Anyone's IFC file and its entities."""
 
-import math
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import ifcopenshell
 import numpy as np
-from ifcopenshell.util.element import get_psets
 from ifcopenshell.util.placement import get_axis2placement
-from ifcopenshell.util.unit import calculate_unit_scale, get_unit_scale
+from ifcopenshell.util.unit import calculate_unit_scale
 
-from hbim.checking.facets import Facets, facets_of
 from hbim.core.arrays import Floats
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, require_file
-from hbim.core.shapes import Mesh
-from hbim.core.threads import core_count
-from hbim.geometry.solids import mesh_of
 
 # IfcOpenShell's entities take their attributes from the schema at run time.
 Entity = Any
 Model = Any
 # What reading an attribute raises where a file breaks its schema. The schema check names the place.
 MALFORMED = (AttributeError, TypeError, ValueError, IndexError, RuntimeError)
-
-
-@dataclass(frozen=True, slots=True)
-class Part:
-    """A product's body in the model's own metres, with openings cut. It needs its model to be kept open."""
-
-    entity: Entity
-    mesh: Mesh
-
-
-@dataclass(frozen=True, slots=True)
-class MapConversion:
-    """From the model's metres to the survey's: turn anticlockwise, scale, then add the origin.
-
-    `unit_m` is the survey's plan unit and `crs` its name, if the file states them.
-    """
-
-    origin_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    turn_rad: float = 0.0
-    scale: float = 1.0
-    unit_m: float = 1.0
-    crs: str | None = None
-
-    def to_survey_m(self, model_m: Floats) -> Floats:
-        cosine, sine = math.cos(self.turn_rad), math.sin(self.turn_rad)
-        return model_m @ (self.scale * np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])) + self.origin_m
 
 
 def read_ifc(path: PathLike) -> Model:
@@ -135,94 +100,3 @@ def placement_matrix(product: Entity) -> Floats:
     for placement in placement_chain(product):
         matrix = get_axis2placement(placement.RelativePlacement) @ matrix
     return matrix
-
-
-def read_parts(
-    model: Model, products: Iterable[Entity] | None = None, facets: Callable[[Entity], Facets | None] | None = None
-) -> list[Part]:
-    """Tessellate the products, or all physical elements. One whose body cannot be built is left out.
-
-    `facets` stands in for `facets_of` where the caller keeps its results.
-    """
-    wanted = [product for product in (physical_elements(model) if products is None else products) if bodies_of(product)]
-    unit_m, meshes = length_unit_m(model), {}
-    # IfcOpenShell sews each triangle into a solid, at a hundred times the cost of reading it.
-    for product in wanted:
-        with suppress(*MALFORMED):
-            if mesh := _stated_triangles(model, product, unit_m, facets or partial(facets_of, unit_m=unit_m)):
-                meshes[product.id()] = mesh
-    meshes |= _built(model, [product for product in wanted if product.id() not in meshes])
-    return [Part(product, meshes[product.id()]) for product in wanted if product.id() in meshes]
-
-
-def _stated_triangles(
-    model: Model, product: Entity, unit_m: float, facets: Callable[[Entity], Facets | None]
-) -> Mesh | None:
-    """The body, if the file gives all of it as triangles in the product's own coordinates."""
-    found = [facets(item) for body in bodies_of(product) for item in body.Items]
-    stated = [each for each in found if each and (each.sizes == 3).all()]
-    openings = [link.RelatedOpeningElement for link in getattr(product, "HasOpenings", ())]
-    if len(stated) < len(found) or not placement_chain(product) or (openings and any(each.fault() for each in stated)):
-        return None
-    matrix = placement_matrix(product)
-    placed = [Mesh(e.vertices_m @ matrix[:3, :3].T + matrix[:3, 3] * unit_m, e.corners.reshape(-1, 3)) for e in stated]
-    mesh = mesh_of(placed, list(_built(model, openings).values()))
-    return mesh if len(mesh.faces) else None
-
-
-def _built(model: Model, products: list[Entity]) -> dict[int, Mesh]:
-    """By IfcOpenShell, which a representation with no context would crash."""
-    import ifcopenshell.geom
-
-    products = [p for p in products if bodies_of(p) and all(r.ContextOfItems for r in p.Representation.Representations)]
-    settings = ifcopenshell.geom.settings()
-    settings.set("use-world-coords", True)
-    settings.set("no-normals", True)
-    meshes = {}
-    shapes: Any = ifcopenshell.geom.iterate(settings, model, core_count(), include=products) if products else ()
-    with _muted() if instances(model, "IfcExtrudedAreaSolidTapered") else nullcontext():
-        for shape in shapes:
-            faces = np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3).astype(np.int64)
-            if len(faces) and (shape.context == "Body" or shape.id not in meshes):
-                meshes[shape.id] = Mesh(np.frombuffer(shape.geometry.verts_buffer).reshape(-1, 3), faces)
-    return meshes
-
-
-@contextmanager
-def _muted() -> Iterator[None]:
-    """IfcOpenShell prints each tapered solid on standard output, which would spoil our JSON."""
-    kept = os.dup(1)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 1)
-            yield
-    finally:
-        os.dup2(kept, 1)
-        os.close(kept)
-
-
-def map_conversion(model: Model) -> MapConversion | None:
-    """The file's IfcMapConversion or, in IFC2X3, its ePSet_MapConversion."""
-    unit_m = model_unit_m = length_unit_m(model)
-    if found := instances(model, "IfcMapConversion"):
-        values, crs = found[0].get_info(), found[0].TargetCRS
-        name = crs and crs.Name
-        if map_unit := getattr(crs, "MapUnit", None):
-            unit_m = get_unit_scale(map_unit)
-    else:
-        holders = model.by_type("IfcProject") + model.by_type("IfcSite")
-        sets = {name.lower(): values for holder in holders for name, values in get_psets(holder).items()}
-        if "epset_mapconversion" not in sets:
-            return None
-        values, name = sets["epset_mapconversion"], sets.get("epset_projectedcrs", {}).get("Name")
-
-    def number(key: str, default: float = 0.0) -> float:
-        return float(values[key]) if isinstance(values.get(key), int | float) else default
-
-    # Scale takes the model's unit to the map's. Authors often leave it at 1, or state it and leave the unit out.
-    scale = (number("Scale") or 1.0) * unit_m / model_unit_m
-    if not 0.9 < scale < 1.1:
-        unit_m, scale = (unit_m / scale if unit_m == model_unit_m else unit_m), 1.0
-    east_m, north_m, height_m = (number(key) * unit_m for key in ("Eastings", "Northings", "OrthogonalHeight"))
-    turn_rad = math.atan2(number("XAxisOrdinate"), number("XAxisAbscissa", 1.0))
-    return MapConversion((east_m, north_m, height_m), turn_rad, scale, unit_m, name)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from hbim.core.errors import HbimError
 from hbim.core.site import Element, Site
+from hbim.export.run_files import ATTRIBUTES
 from hbim.taxonomy.names import nearest
 from hbim.taxonomy.tables import Record, cell_under, heading, read_table, table_text
 
-FILE_NAME = "attributes.csv"
 _ID = ("globalid", "guid", "ifcguid", "ifcglobalid")
 _NAME = ("name", "elementname", "element")
 _USUAL = ("material", "date", "condition", "significance", "notes")
@@ -21,7 +21,7 @@ Known = dict[str, tuple[str, Record]]  # By GlobalId: the element's name and its
 
 def with_attributes(site: Site, run_folder: Path) -> Site:
     """The site with the table in `run_folder` joined to its elements; unchanged if the folder has none."""
-    path = run_folder / FILE_NAME
+    path = run_folder / ATTRIBUTES
     if not path.exists():
         return site
     known, _ = read_attributes(path, site)

@@ -42,7 +42,7 @@ def write_cityjson(site: Site, path: PathLike) -> None:
         solids = (
             [from_manifold(each) for each in to_manifold(fused(building.masses)).decompose()] if building.masses else []
         )
-        geometries = [_solid(each, vertices) for each in solids if len(each.faces)]
+        geometries = [solid for each in solids if (solid := _solid(each, vertices))]
         if len(geometries) == 1:
             whole["geometry"] = geometries
         for number, geometry in enumerate(geometries if len(geometries) > 1 else [], 1):
@@ -106,8 +106,11 @@ def _rises(mesh: Mesh) -> Floats:
     return normals[:, 2] / np.maximum(np.linalg.norm(normals, axis=1), 1e-30)
 
 
-def _solid(mesh: Mesh, vertices: _Vertices) -> dict[str, Any]:
+def _solid(mesh: Mesh, vertices: _Vertices) -> dict[str, Any] | None:
+    """None for a crumb that rounding leaves nothing of."""
     faces, is_kept = vertices.add(mesh)
+    if not len(faces):
+        return None
     rises, heights_m = _rises(mesh)[is_kept], mesh.vertices_m[mesh.faces[is_kept, 0], 2]
     kinds = np.select([np.abs(rises) < 0.3, rises > 0, heights_m < heights_m.min() + 0.01], [0, 1, 2], 3)
     return {

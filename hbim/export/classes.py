@@ -1,9 +1,18 @@
-"""An element's class in the user's terms; its concept stands in where their taxonomy has no class for it."""
+"""What an element is. Its concept stands in where the user's taxonomy has no class for it."""
 
 from hbim.core.site import Element
 from hbim.taxonomy import Taxonomy, concept
 
 UNLABELLED_COLOUR = (200, 200, 200)
+
+
+def bounds_spaces(element: Element) -> bool:
+    """Whether it is a boundary of its spaces, and does not merely stand in them."""
+    return concept(element.concept_id).shape in ("wall", "slab", "ceiling", "roof", "vault", "door", "window")
+
+
+def is_plant(element: Element) -> bool:
+    return concept(element.concept_id).shape == "plant"
 
 
 def class_name(taxonomy: Taxonomy, element: Element) -> str:

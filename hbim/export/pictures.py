@@ -7,12 +7,10 @@ from PIL import Image, ImageChops
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
-from hbim.core.site import Site
 from hbim.export.points import greys
-from hbim.export.scene import Scene, scene_of
+from hbim.export.scene import Scene
 from hbim.geometry.density import sample_rows
-from hbim.geometry.raster import Camera, Seen, draw_points, draw_triangles, framing, view_axes
-from hbim.taxonomy import concept
+from hbim.geometry.raster import Camera, Seen, draw_points, draw_triangles
 
 _LIGHT = np.array([-0.42, 0.57, 0.71])  # In the camera's axes: from the upper left.
 _CUT_SHADE = 0.3
@@ -20,36 +18,20 @@ _EDGE_SHADE = 0.55
 _CREASE_COSINE = math.cos(math.radians(35))
 
 
-def render_site(
-    site: Site,
-    bearing_deg: float = 35,
-    dip_deg: float = 30,
-    *,
-    below_m: float = math.inf,
-    size: tuple[int, int] = (1400, 900),
-) -> Image.Image:
-    """The model in its concepts' colours, with what is above local height `below_m` cut away.
-
-    >>> render_site(read_site("out"), below_m=1.5).save("model.png")  # doctest: +SKIP
-    """
-    scene = scene_of(site)
-    colours = np.array([concept(element.concept_id).colour for element in site.elements])
-    if math.isfinite(below_m):
-        scene = scene.behind((0, 0, 1), below_m)
-    camera = framing(scene.mesh.vertices_m, view_axes(bearing_deg, dip_deg), *size)
-    return ModelView(scene, camera).picture(colours)
-
-
 class ModelView:
     """The model from one camera, to be coloured in several ways. `face` and `element` are each pixel's, or -1."""
 
     def __init__(self, scene: Scene, camera: Camera) -> None:
         self._camera, self._seen = camera, draw_triangles(camera, scene.mesh.vertices_m, scene.mesh.faces)
-        face, normals = self._seen.index, np.vstack([scene.normals @ camera.axes.T, np.zeros(3)]).astype(np.float32)
-        self.face, self._facing = face, np.abs(normals[:, 2])
+        self.face, is_seen = self._seen.index, np.zeros(len(scene.normals) + 1, bool)
+        is_seen[self.face] = is_seen[-1] = True
+        # From here `face` counts only the faces that are seen, and then the sky: a large model has many more.
+        shown, face = np.flatnonzero(is_seen[:-1]), (np.cumsum(is_seen, dtype=np.int32) - 1).take(self.face)
+        normals = np.vstack([scene.normals[shown] @ camera.axes.T, np.zeros(3)]).astype(np.float32)
+        self._facing = np.abs(normals[:, 2]).take(face)
         shade = np.where(normals[:, 2] < -0.01, _CUT_SHADE, 0.7 + 0.33 * np.clip(normals @ _LIGHT, -0.4, 0.9))
         shade[-1] = 1.0
-        self.element = np.append(scene.element_of_face, -1).astype(np.int32).take(face)
+        self.element = np.append(scene.element_of_face[shown], -1).astype(np.int32).take(face)
         self._shade = shade.astype(np.float32).take(face)
         edge = np.zeros(face.shape, bool)
         for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
@@ -71,7 +53,7 @@ class ModelView:
         pixel = row.clip(0, height - 1).astype(np.intp) * width + column.clip(0, width - 1).astype(np.intp)
         behind_m = np.abs(self._seen.nearness_m.take(pixel) - nearness_m).clip(max=1e6)
         has_point = np.zeros(self.element.shape, bool)
-        has_point.ravel()[pixel[behind_m * self._facing.take(self.face.take(pixel)).clip(0.1) < reach_m]] = True
+        has_point.ravel()[pixel[behind_m * self._facing.take(pixel).clip(0.1) < reach_m]] = True
         for _ in range(math.ceil(min(reach_m / self._camera.pixel_m, 20))):
             for here, there in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
                 has_point[here] |= has_point[there]

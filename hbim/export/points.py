@@ -12,40 +12,33 @@ import lazrs
 import numpy as np
 
 from hbim.clouds.merging import upright_metres
+from hbim.clouds.options import ReadOptions
 from hbim.clouds.part import damaged
 from hbim.core.arrays import Array, Floats
 from hbim.core.cloud import Cloud, Frame
+from hbim.core.errors import HbimError
 from hbim.core.files import require_file
 from hbim.core.site import Site
 
-LABELLED = "labelled.laz"
 _LABELS = [("element_id", "<u4"), ("confidence", "<f4"), ("class_id", "<u2"), ("concept_id", "<u2")]
 # `row` counts the file's points from 0, and `element_id` the site's elements from 1.
 POINT = np.dtype([("xyz_m", "<f4", (3,)), ("row", "<u4"), *_LABELS, ("colour", "u1", (3,))], align=True)
 _CHUNK = 1_000_000
 _CHUNKS_AHEAD = 3
-_LAZ_CHUNK = 50_000
 _PLAIN_GREY = 215
 
 
-def point_chunks(path: Path, site: Site, most_points: int | None = None) -> Iterator[Array]:
-    """The points as arrays of POINT. A scan without colour is given its intensity as grey, or else one grey.
-
-    With `most_points`, only about that many are decoded, in stretches spread over the file: a quick but patchy look.
-    """
+def point_chunks(path: Path, site: Site) -> Iterator[Array]:
+    """The points as arrays of POINT. A scan without colour is given its intensity as grey, or else one grey."""
     require_file(path, "labelled scan")
     try:
         with laspy.open(path) as reader:
-            count = reader.header.point_count
-            starts, size = np.arange(0, count, _CHUNK), _CHUNK
-            if most_points is not None and most_points < count:
-                stretches = max(most_points // _LAZ_CHUNK, 1)
-                starts, size = np.arange(stretches) * (count // _LAZ_CHUNK) // stretches * _LAZ_CHUNK, _LAZ_CHUNK
             convert = _Converter(reader.header, site)
-            for start in starts.tolist():
-                if start != reader.points_read:
-                    reader.seek(start)
-                yield convert(reader.read_points(size), start)
+            for start in range(0, reader.header.point_count, _CHUNK):
+                chunk = convert(reader.read_points(_CHUNK), start)
+                if chunk["element_id"].max(initial=0) > len(site.elements):
+                    raise HbimError(f"{path} is from another run than the site file beside it. Run the scan again.")
+                yield chunk
     except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
         raise damaged(path, error) from error
 
@@ -65,6 +58,11 @@ def read_ahead(chunks: Iterator[Array]) -> Iterator[Iterator[Array]]:
             yield decoded()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def up_axis(site: Site) -> str:
+    """The axis that points up in the run's scan. The site has it as the user spelt it."""
+    return ReadOptions(up=str(site.provenance.settings.get("up", "z"))).up_axis() or "z"
 
 
 def has_colour(site: Site) -> bool:
@@ -102,7 +100,7 @@ class _Converter:
     def __init__(self, header: laspy.LasHeader, site: Site) -> None:
         self.header, self.frame = header, site.frame
         units_m = site.frame.plan_unit_m, site.frame.height_unit_m
-        self.matrix = upright_metres(str(site.provenance.settings.get("up", "z")), units_m)
+        self.matrix = upright_metres(up_axis(site), units_m)
         self.brightest = 0
         self.intensities: Floats | None = None
         self.crs = None

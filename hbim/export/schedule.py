@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from hbim.checking.accuracy import loa
 from hbim.core.files import PathLike, staged_file
 from hbim.core.site import Site, Value
+from hbim.export.places import to_survey
 from hbim.geometry.solids import mesh_of
 from hbim.taxonomy import Taxonomy, concept, uniclass_references
 from hbim.taxonomy.tables import table_text
@@ -36,8 +35,8 @@ def schedule_rows(site: Site) -> Iterator[dict[str, Value | None]]:
         what, survey, own = concept(element.concept_id), element.survey, taxonomy.get(element.class_id)
         building, storey = places.get(element.storey or "", (None, None))
         vertices_m = mesh_of(element.shapes).vertices_m
-        middle_m = (vertices_m.min(axis=0) + vertices_m.max(axis=0)) / 2 + frame.origin_m
-        middle = np.round(middle_m / (frame.plan_unit_m, frame.plan_unit_m, frame.height_unit_m), 3).tolist()
+        middle_m = (vertices_m.min(axis=0) + vertices_m.max(axis=0)) / 2
+        middle = to_survey(frame, middle_m[None])[0].round(3).tolist()
         yield {
             "global_id": element.global_id,
             "name": element.name,

@@ -1,7 +1,9 @@
 """site.json: a Site's fields as plain JSON, so that every export can be made again without the scan."""
 
 import json
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from datetime import datetime
 from difflib import get_close_matches
@@ -11,30 +13,31 @@ from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+import orjson
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, require_file, staged_file
 from hbim.core.shapes import Mesh, Shape
 from hbim.core.site import Site
+from hbim.export.run_files import SITE
 
 FORMAT = "hbim-site"
 FORMAT_VERSION = 1
-FILE_NAME = "site.json"
 
 _hints = cache(get_type_hints)
 
 
 def write_site(site: Site, path: PathLike) -> None:
     """Write the site exactly, one element to a line so that two runs can be compared."""
-    dumps = json.JSONEncoder(default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
     data = {"format": FORMAT, "format_version": FORMAT_VERSION} | _plain(site)
     elements = data.pop("elements")
-    head = "".join(f'"{name}":{dumps(value)},\n' for name, value in data.items())
-    with staged_file(Path(path)) as staged, staged.open("w", encoding="utf-8") as file:
-        file.write(f'{{\n{head}"elements":[')
-        file.writelines(f"{',' * (row > 0)}\n{dumps(element)}" for row, element in enumerate(elements))
-        file.write("\n]}\n")
+    with staged_file(Path(path)) as staged, staged.open("wb") as file:
+        file.write(b"{\n")
+        file.writelines(b"%s:%s,\n" % (_dumped(name), _dumped(value)) for name, value in data.items())
+        file.write(b'"elements":[')
+        file.writelines(b"%s\n%s" % (b"," * (row > 0), _dumped(element)) for row, element in enumerate(elements))
+        file.write(b"\n]}\n")
 
 
 def site_path(path: PathLike) -> Path:
@@ -42,9 +45,9 @@ def site_path(path: PathLike) -> Path:
     path = Path(path)
     if not path.is_dir():
         return path
-    if not (path / FILE_NAME).exists():
-        raise HbimError(f"The folder {path} has no {FILE_NAME}. Name the output folder of `hbim run`.")
-    return path / FILE_NAME
+    if not (path / SITE).exists():
+        raise HbimError(f"The folder {path} has no {SITE}. Name the output folder of `hbim run`.")
+    return path / SITE
 
 
 def read_site(path: PathLike) -> Site:
@@ -52,7 +55,7 @@ def read_site(path: PathLike) -> Site:
     path = site_path(path)
     require_file(path, "site")
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(path.read_bytes(), object_hook=_packed)
     except ValueError as error:
         raise HbimError(f"The site {path} is not whole JSON ({error}). Name the folder of an `hbim run`.") from error
     if not isinstance(data, dict) or data.pop("format", None) != FORMAT:
@@ -70,17 +73,34 @@ def read_site(path: PathLike) -> Site:
     return site
 
 
+def _dumped(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, _plain, orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_NON_STR_KEYS)
+    except orjson.JSONEncodeError:  # It takes neither a huge integer nor a file name that is not valid Unicode.
+        return json.dumps(value, default=_plain, allow_nan=False, separators=(",", ":")).encode()
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    data = {field.name: getattr(value, field.name) for field in fields(value)}
+    data = {name: getattr(value, name) for name in _hints(type(value))}
     return {"type": type(value).__name__} | data if isinstance(value, Shape) else data
+
+
+def _packed(data: dict[str, Any]) -> dict[str, Any]:
+    """A mesh's rows become arrays as soon as they are read: as lists, a large site's would take gigabytes."""
+    if data.get("type") == "Mesh":
+        with suppress(KeyError, ValueError):  # `_built` says where the fault is.
+            data |= {name: _array(kind, data[name], name) for name, kind in _hints(Mesh).items()}
+    return data
 
 
 def _built(kind: Any, data: Any, where: str) -> Any:
     """Turn JSON data into the annotated type `kind`, or say where it does not fit."""
+    if type(data) is kind and (kind is not float or math.isfinite(data)):
+        return data
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return data
@@ -101,18 +121,16 @@ def _built(kind: Any, data: Any, where: str) -> Any:
         return {arguments[0](key): _built(arguments[1], item, f"{where}.{key}") for key, item in data.items()}
     if is_dataclass(kind) and isinstance(data, dict):
         return _record(kind, data, where)
-    if kind is float and type(data) in (int, float) and np.isfinite(float(data)):
+    if kind is float and type(data) is int:
         return float(data)
     if kind is int and type(data) is float and data.is_integer():
         return int(data)
-    if kind is not float and type(data) is kind:
-        return data
-    raise ValueError(f"{where} cannot be {json.dumps(data)[:60]}")
+    raise ValueError(f"{where} cannot be {json.dumps(data, default=_plain)[:60]}")
 
 
 def _array(kind: Any, data: Any, where: str) -> Any:
     try:
-        array = np.array(data, np.float64 if kind == Floats else np.int64)
+        array = np.asarray(data, np.float64 if kind == Floats else np.int64)
     except TypeError, ValueError, OverflowError:
         array = np.empty(0)
     if array.ndim != 2 or not np.isfinite(array).all():

@@ -19,6 +19,7 @@ from hbim.geometry.triangles import TriangleTree
 
 PIXEL_M = 0.5
 _MOST_PIXELS = 25_000_000
+_TRACED_M2 = 2_000_000  # The contours of a larger terrain are traced on a coarser grid.
 _MOST_LEVELS = 2000
 _INDEX_EVERY = 5
 _USER_DEFINED = 32767
@@ -46,7 +47,8 @@ def terrain_grid(site: Site, pixel_m: float = PIXEL_M) -> tuple[Raster, Floats]:
 
 def contours(site: Site, interval_m: float) -> Iterator[tuple[float, list[Floats]]]:
     """Each level in the survey's height unit, and its lines as (n, 3) local points."""
-    raster, heights_m = terrain_grid(site)
+    width_m, depth_m, _ = np.ptp(bounds_m(settlement_of(site).terrain.vertices_m), axis=0)
+    raster, heights_m = terrain_grid(site, PIXEL_M * max(math.ceil(math.sqrt(width_m * depth_m / _TRACED_M2)), 1))
     datum_m = site.frame.origin_m[2]
     first, last = (math.ceil((end(heights_m) + datum_m) / interval_m) for end in (np.nanmin, np.nanmax))
     if last - first > _MOST_LEVELS:

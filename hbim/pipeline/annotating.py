@@ -7,9 +7,10 @@ from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_folder
 from hbim.core.progress import step
 from hbim.core.site import Site
-from hbim.export.attributes import FILE_NAME, attribute_table, joined, merged, read_attributes, with_attributes
+from hbim.export.attributes import attribute_table, joined, merged, read_attributes, with_attributes
 from hbim.export.ifc import write_ifc
 from hbim.export.rdf import write_graph
+from hbim.export.run_files import ATTRIBUTES, GRAPH, MODEL
 from hbim.export.site_file import read_site, site_path, write_site
 from hbim.taxonomy.tables import write_text
 
@@ -23,7 +24,7 @@ def annotate(run: PathLike, table: PathLike | None = None) -> Site:
     >>> annotate("church", "condition-survey.csv")  # doctest: +SKIP
     """
     source = site_path(run)
-    stored = source.with_name(FILE_NAME)
+    stored = source.with_name(ATTRIBUTES)
     site = read_site(source)
     if table is not None and stored.exists() and Path(table).exists() and stored.samefile(table):
         table = None
@@ -42,8 +43,8 @@ def annotate(run: PathLike, table: PathLike | None = None) -> Site:
         known = merged(known, new)
     site = joined(site, known)
     with step("Writing the model and the graph"), staged_folder(source.parent) as staged:
-        write_ifc(site, staged / "model.ifc")
+        write_ifc(site, staged / MODEL)
         write_site(site, staged / source.name)
-        write_text(attribute_table(site, known), staged / FILE_NAME)
-        write_graph(site, staged / "graph.ttl")
+        write_text(attribute_table(site, known), staged / ATTRIBUTES)
+        write_graph(site, staged / GRAPH)
     return site

@@ -11,7 +11,8 @@ import numpy as np
 from ifcopenshell.util.element import get_pset
 
 from hbim.checking.comparison import Comparison, ElementFit, compare
-from hbim.checking.reading import MapConversion, Model, map_conversion, read_ifc
+from hbim.checking.position import MapConversion, map_conversion
+from hbim.checking.reading import Model, read_ifc
 from hbim.checking.revit import Subject, check_revit_rules
 from hbim.checking.validity import OUR_IDS, check_ids, check_schema, read_ids
 from hbim.checking.verdict import Verdict
@@ -22,6 +23,7 @@ from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, as_paths, refuse_to_replace
 from hbim.core.progress import step
 from hbim.export.crs import describe_crs
+from hbim.export.run_files import MODEL
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, to_concepts
 
 
@@ -78,7 +80,7 @@ def check(
     >>> result.passed, max(element.p95_m or 0 for element in result.elements)  # doctest: +SKIP
     """
     path, scans, options = Path(model), as_paths(scans), ReadOptions(units, up, crs)
-    path = path / "model.ifc" if path.is_dir() else path  # A run's folder stands for its model.
+    path = path / MODEL if path.is_dir() else path  # A run's folder stands for its model.
     reach_m = 5 * tolerance_m if reach_m is None else reach_m
     if not 0 < tolerance_m <= reach_m < math.inf:
         raise HbimError("--tolerance must be above 0, and --reach no less than it. Give both in metres, as in 0.05.")

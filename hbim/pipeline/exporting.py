@@ -2,31 +2,24 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbim.core import spill
-from hbim.core.arrays import Array
-from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace, staged_file
 from hbim.core.progress import step
 from hbim.core.site import Site
-from hbim.export import attributes
+from hbim.export.attributes import with_attributes
 from hbim.export.drawings.request import ELEVATIONS, VIEWS, Request, request_for
+from hbim.export.leftovers import note_settlement_files
+from hbim.export.run_files import ATTRIBUTES, LABELLED, RECIPE
 from hbim.export.site_file import read_site, site_path, write_site
-from hbim.taxonomy import Taxonomy, concept, load_taxonomy, map_ids
+from hbim.taxonomy import Taxonomy, load_taxonomy
 from hbim.taxonomy.sites import map_site
 from hbim.taxonomy.turtle import RDF_SUFFIXES
 
-if TYPE_CHECKING:
-    from hbim.clouds import Scan
-
-LABELLED = "labelled.laz"
 _MOST_BUILDINGS = 4  # With more, each is drawn only on request.
 _GRAPHS = (*RDF_SUFFIXES, ".graphml")
 _DRAWING = {"--view", "--building", "--storey", "--height", "--line", "--scale"}
@@ -103,13 +96,11 @@ def export(
     for name, size in {"--scale": scale, "--pixel": pixel_m, "--interval": interval_m}.items():
         if size is not None and not 0 < size < math.inf:
             raise HbimError(f"{name} is {size:g}. Give a number above 0.")
-    inputs = [source, source.with_name(attributes.FILE_NAME)]
-    refuse_to_replace(
-        inputs + ([] if taxonomy is None or isinstance(taxonomy, Taxonomy) else [Path(taxonomy)]), [output]
-    )
-    if output.resolve() == inputs[1].resolve():
-        raise HbimError(f"{output} is the name that a run keeps for your own attributes. Choose another name.")
-    original = attributes.with_attributes(read_site(source), source.parent)
+    refuse_to_replace([source, *([] if isinstance(taxonomy, Taxonomy | None) else [Path(taxonomy)])], [output])
+    for name, use in {ATTRIBUTES: "your own attributes", RECIPE: "its settings"}.items():
+        if output.resolve() == source.with_name(name).resolve():
+            raise HbimError(f"{output} is the name that a run keeps for {use}. Choose another name.")
+    original = with_attributes(read_site(source), source.parent)
     site = original if taxonomy is None else map_site(original, load_taxonomy(taxonomy))
     is_settlement = len(site.buildings) > _MOST_BUILDINGS and building is None
     usual = ("site",) if is_settlement else ELEVATIONS if suffix == ".png" else VIEWS
@@ -123,6 +114,8 @@ def export(
             output, layer, interval_m
         ):
             _write_settlement(site, output, layer, interval_m or 1.0, pixel_m, wgs84)
+            if output.parent.samefile(source.parent):
+                note_settlement_files(source.parent, [output.name])
         elif suffix == ".csv":
             from hbim.export.schedule import write_schedule
 
@@ -132,7 +125,7 @@ def export(
         elif suffix in (".glb", ".3d.html"):
             _write_model(site, source.parent, output)
         elif suffix == "tileset.json":
-            _write_tiles(site, _chunks(site, original, source.parent), output, crs, geoid, at)
+            _write_tiles(site, original, source.parent, output, crs, geoid, at)
         elif suffix == ".html":
             _write_report(site, original, source.parent, output)
         elif suffix in _GRAPHS:
@@ -202,19 +195,20 @@ def _write_drawing(
             write_dxf(views, scale, staged)
         else:
             from hbim.export.drawings.orthoimage import write_orthoimage
+            from hbim.pipeline.run_points import fabric_cloud
 
-            scan, cloud = _labelled(site, folder)
-            write_orthoimage(views, cloud.take(_in_sight(site, scan)), scale, pixel_m, staged)
+            write_orthoimage(views, fabric_cloud(site, folder), scale, pixel_m, staged)
 
 
 def _write_report(site: Site, original: Site, folder: Path, output: Path) -> None:
     from hbim.export.points import cloud_of, concatenated, thinned
     from hbim.export.report import SHOWN_POINTS, write_report
+    from hbim.pipeline.run_points import chunks_of
 
     if not (folder / LABELLED).exists():
         write_report(site, output)
         return
-    points = concatenated(thinned(chunk, site, SHOWN_POINTS) for chunk in _chunks(site, original, folder))
+    points = concatenated(thinned(chunk, site, SHOWN_POINTS) for chunk in chunks_of(site, original, folder))
     elements = points["element_id"].astype(np.int32) - 1 if points["element_id"].any() else None
     write_report(site, output, cloud_of(points, site.frame), points["class_id"].copy(), elements)
 
@@ -223,10 +217,11 @@ def _write_model(site: Site, folder: Path, output: Path) -> None:
     from hbim.export.points import has_colour, thinned
     from hbim.export.scene import scene_of
     from hbim.export.twin import glb, page, skins
+    from hbim.pipeline.run_points import chunks_of
 
     samples = []
     if has_colour(site) and (folder / LABELLED).exists():
-        samples = [thinned(chunk, site, skins.BAKED_POINTS) for chunk in _chunks(site, site, folder)]
+        samples = [thinned(chunk, site, skins.BAKED_POINTS) for chunk in chunks_of(site, site, folder)]
     elif has_colour(site):
         logging.getLogger(__name__).warning("%s is missing, so each element has one colour.", folder / LABELLED)
     write = glb.write_glb if _suffix(output) == ".glb" else page.write_page
@@ -235,17 +230,19 @@ def _write_model(site: Site, folder: Path, output: Path) -> None:
 
 def _write_tiles(
     site: Site,
-    chunks: Iterator[Array],
+    original: Site,
+    folder: Path,
     output: Path,
     crs: str | None,
     geoid: float | PathLike | None,
     at: Sequence[float] | None,
 ) -> None:
     from hbim.export.points import read_ahead
+    from hbim.pipeline.run_points import chunks_of
 
     if at is not None and (crs is not None or geoid is not None):
         raise HbimError("--at places the model by itself, and --crs and --geoid by its coordinates. Choose one way.")
-    with read_ahead(chunks) as points:  # They are decoded while the rest is imported and meshed.
+    with read_ahead(chunks_of(site, original, folder)) as points:  # Decoded while the rest is imported and meshed.
         from hbim.export.scene import scene_of
         from hbim.export.twin import globe, skins, tiles
 
@@ -253,38 +250,3 @@ def _write_tiles(
         skins.require_elements(scene)
         place = globe.place_in(site.frame, crs, geoid) if at is None else globe.place_at(at, scene.mesh.vertices_m)
         tiles.write_tileset(scene, points, place, output)
-
-
-def _chunks(site: Site, original: Site, folder: Path) -> Iterator[Array]:
-    """The run's points, with their classes in the site's taxonomy."""
-    from hbim.export.points import point_chunks
-
-    was, now = Taxonomy.from_data(original.taxonomy), Taxonomy.from_data(site.taxonomy)
-    for chunk in point_chunks(folder / LABELLED, original):
-        if chunk["element_id"].max(initial=0) > len(site.elements):
-            raise HbimError(
-                f"{folder / LABELLED} is from another run than the site file beside it. Run the scan again."
-            )
-        if site is not original:
-            chunk["class_id"] = map_ids(chunk["class_id"], was, now, warn=False)
-        yield chunk
-
-
-def _labelled(site: Site, folder: Path) -> tuple[Scan, Cloud]:
-    """The run's points, and the same in the site's frame."""
-    from hbim.clouds import ReadOptions, read_scan
-
-    if not (folder / LABELLED).exists():
-        raise HbimError(f"The picture is made from the run's points, and {folder / LABELLED} is missing. Put it back.")
-    units = f"{site.frame.plan_unit_m!r},{site.frame.height_unit_m!r}"
-    scan = read_scan([folder / LABELLED], ReadOptions(units=units, up=str(site.provenance.settings.get("up", "z"))))
-    cloud = scan.cloud()
-    shift_m = np.subtract(cloud.frame.origin_m, site.frame.origin_m).astype(np.float32)
-    return scan, replace(cloud, xyz_m=spill.mapped(lambda xyz_m: xyz_m + shift_m, cloud.xyz_m), frame=site.frame)
-
-
-def _in_sight(site: Site, scan: Scan) -> np.ndarray:
-    """All but the points of plants, vehicles, people and noise, which would hide the fabric."""
-    taxonomy = Taxonomy.from_data(site.taxonomy)
-    hiding = [each.id for each in taxonomy.classes if concept(taxonomy.concept_id(each.id)).shape in ("plant", "none")]
-    return spill.mapped(lambda ids: ~np.isin(ids, hiding), scan.labels("class_id", taxonomy))

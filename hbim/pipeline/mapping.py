@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, refuse_to_replace, staged_folder
+from hbim.core.files import PathLike, files_among, refuse_to_replace, staged_folder
 from hbim.core.progress import step
 from hbim.taxonomy import Answer, Taxonomy, hub, load_taxonomy, map_class
-from hbim.taxonomy.loading import files_of
 from hbim.taxonomy.mapping import Overrides
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def map_table(
     """
     from hbim.taxonomy.sssom import write_sssom
 
-    inputs = files_of(source, target, overrides)
+    inputs = files_among(source, target, overrides)
     source, target = load_taxonomy(source), load_taxonomy(target)
     stated = _read(overrides, source, target)
     answers = [map_class(each.id, source, target, tier=tier, overrides=stated) for each in source.classes]
@@ -79,7 +78,7 @@ def map_scan(
     from hbim.taxonomy.points import map_ids, map_labelled_ids
 
     scan, output = Path(scan), Path(output)
-    refuse_to_replace([scan, *files_of(source, target, overrides)], [output])
+    refuse_to_replace([scan, *files_among(source, target, overrides)], [output])
     stated, target = None if source is None else load_taxonomy(source), load_taxonomy(target)
 
     def mapped(points: Scan | LayeredLaz) -> Ints:
@@ -92,7 +91,7 @@ def map_scan(
             return map_labelled_ids(ids, points.labels("concept_id", hub()), known, target, tier, rules)
         return map_ids(ids, known, target, tier=tier, overrides=rules)
 
-    if output.suffix.casefold() == ".laz":
+    if output.suffix.casefold() == ".laz" and not output.stem.casefold().endswith(".copc"):
         with suppress(NotLayered):
             layered = LayeredLaz(scan)
             # Setting up the display of progress would be a tenth of the work on a small scan.
@@ -120,11 +119,11 @@ def map_run(
 
     >>> map_run("church", "uniclass", "church-uniclass")  # doctest: +SKIP
     """
-    from hbim.export.attributes import FILE_NAME as ATTRIBUTES
     from hbim.export.attributes import with_attributes
-    from hbim.export.site_file import FILE_NAME as SITE
+    from hbim.export.leftovers import note_settlement_files, remove_settlement_files
+    from hbim.export.run_files import ATTRIBUTES, GRAPH, LABELLED, LAYERS, MODEL, REPORT, SITE
     from hbim.export.site_file import read_site, write_site
-    from hbim.pipeline.exporting import LABELLED, export
+    from hbim.pipeline.exporting import export
     from hbim.taxonomy.sites import map_site
 
     run, output = Path(run), Path(output)
@@ -146,8 +145,14 @@ def map_run(
             map_scan(
                 run / LABELLED, own, target, staged / LABELLED, label_field="class_id", tier=tier, overrides=overrides
             )
-        for name in ("model.ifc", "graph.ttl", "report.html"):
+        for name in (MODEL, GRAPH, REPORT):
             export(staged, staged / name)
+        for name, layer in LAYERS.items() if site.settlement else ():
+            export(staged, staged / name, layer=layer)
+    if site.settlement:
+        note_settlement_files(output, LAYERS)
+    else:
+        remove_settlement_files(output)
     return output
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace
+from hbim.export.run_files import ATTRIBUTES, LABELLED, RECIPE, SITE
 from hbim.query.catalogue import query_text
 from hbim.query.results import Result
 from hbim.query.sources import Source
@@ -12,7 +13,6 @@ from hbim.query.syntax import check_syntax
 from hbim.taxonomy.tables import write_text
 
 _TEXT_FORMATS = {".csv": "csv", ".json": "json", ".ttl": "turtle", ".txt": "table"}
-_RUN_FILES = ("labelled.laz", "site.json", "attributes.csv")
 
 
 def query(source: PathLike, sparql: str | Path, *, output: PathLike | None = None) -> Result:
@@ -43,7 +43,7 @@ def _check_output(source: Source, path: Path) -> None:
             f"Cannot write {path.name} from {source.graph.name}: use one of {', '.join(offered)}. "
             "An IFC subset needs a run's folder or an IFC file, and points need a run's folder."
         )
-    beside = [source.run / name for name in _RUN_FILES] if source.run else []
+    beside = [source.run / name for name in (LABELLED, SITE, RECIPE, ATTRIBUTES)] if source.run else []
     refuse_to_replace([source.graph, source.model or source.graph, *beside], [path])
     if source.run and path.exists():
         from hbim.export.site_file import read_site

@@ -6,6 +6,7 @@ from pathlib import Path
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, refuse_to_replace
 from hbim.export.geojson import write_features
+from hbim.export.run_files import LAYERS
 from hbim.export.site_file import read_site, site_path
 from hbim.settlement.routes import Route, find_route
 
@@ -33,9 +34,7 @@ def route(
     site = read_site(run)
     found = find_route(site, start, end, step_free=step_free, most_slope_percent=max_slope_percent)
     if output is not None:
-        refuse_to_replace(
-            [site_path(run).with_name(name) for name in ("buildings.geojson", "paths.geojson")], [Path(output)]
-        )
+        refuse_to_replace([site_path(run).with_name(name) for name in LAYERS], [Path(output)])
         facts = {"from": start, "to": end, "length_m": round(found.length_m, 1), "climb_m": round(found.climb_m, 1)}
         sections = {"sections": " ".join(section.name for section, _ in found.legs)}
         write_features(

@@ -8,6 +8,7 @@ from pyoxigraph import RdfFormat, Store
 
 from hbim.core.errors import HbimError
 from hbim.core.progress import step
+from hbim.export.run_files import ATTRIBUTES, GRAPH, MODEL
 from hbim.query.syntax import may_match
 from hbim.taxonomy.turtle import RDF_SUFFIXES, read_rdf
 
@@ -27,14 +28,14 @@ class Source:
     def at(path: Path) -> Source:
         """What a run's folder, a graph file or an IFC file offers."""
         if path.is_dir():
-            if not (path / "graph.ttl").exists():
-                raise HbimError(f"The folder {path} has no graph.ttl. Name the output folder of `hbim run`.")
-            table = path / "attributes.csv"
-            if table.exists() and table.stat().st_mtime > (path / "graph.ttl").stat().st_mtime + 2:
+            graph, table = path / GRAPH, path / ATTRIBUTES
+            if not graph.exists():
+                raise HbimError(f"The folder {path} has no {GRAPH}. Name the output folder of `hbim run`.")
+            if table.exists() and table.stat().st_mtime > graph.stat().st_mtime + 2:
                 log.warning(
                     "%s is newer than the graph. `hbim attributes %s` brings the graph up to date.", table, path
                 )
-            return Source(path / "graph.ttl", path / "model.ifc", path)
+            return Source(graph, path / MODEL, path)
         if not path.exists():
             raise HbimError(f"{path} does not exist. Name a run's folder, a graph file or an IFC file.")
         if path.suffix.casefold() in (".ifc", ".ifczip"):

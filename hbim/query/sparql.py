@@ -12,7 +12,7 @@ from pyoxigraph import NamedNode, QueryBoolean, QueryTriples, Store
 from hbim.core.errors import HbimError
 from hbim.query.results import Result
 from hbim.query.syntax import PREFIXED_NAME, declared_prefixes, without_texts
-from hbim.taxonomy import built_in_names, load_taxonomy
+from hbim.taxonomy import built_in_names, concepts, load_taxonomy
 from hbim.taxonomy.building import UNICLASS_CODE
 from hbim.taxonomy.names import nearest
 from hbim.taxonomy.ontology import DATA, uniclass_titles
@@ -53,6 +53,8 @@ def _check_names(store: Store, sparql: str, prefixes: Mapping[str, str]) -> None
             continue
         if prefix == "uniclass" and UNICLASS_CODE.fullmatch(name) and not name.startswith("EF"):
             continue  # hbim ships only a few of the codes of the other tables.
+        if prefix == "beo" and _mirrors_ifc(name):
+            continue
         known = _known_names()[prefix]
         if prefix == "my":
             known = _own_classes(store, prefixes["my"])
@@ -60,6 +62,17 @@ def _check_names(store: Store, sparql: str, prefixes: Mapping[str, str]) -> None
         close = dict.fromkeys(f"{prefix}:{labels[label]}" for label in nearest(unquote(name), labels))
         remedy = f"The nearest are: {', '.join(close)}." if close else "This graph has no taxonomy of your own."
         raise HbimError(f"The query names {prefix}:{name}, which does not exist. {remedy}")
+
+
+def _mirrors_ifc(name: str) -> bool:
+    """BEO has a class for each of IFC4's elements and their predefined types, of which hbim writes only some."""
+    from hbim.export.ifc.step import declaration, enum_values
+
+    stem, _, kind = name.partition("-")
+    entity = f"Ifc{stem}"
+    if (declared := declaration("IFC4", entity)) is None or declared.name() != entity:
+        return False
+    return not kind or kind in enum_values("IFC4", entity, "PredefinedType")
 
 
 def _own_classes(store: Store, namespace: str) -> set[str]:
@@ -73,7 +86,7 @@ def _known_names() -> Mapping[str, set[str]]:
     vocabulary = (DATA / "ontology" / "vocabulary.ttl").read_text(encoding="utf-8")
     terms = re.findall(r"(?m)^hbim:\w+", vocabulary)
     terms += [term for name in built_in_names() for term in class_terms(load_taxonomy(name)).values()]
-    known: dict[str, set[str]] = {"my": set()}
+    known: dict[str, set[str]] = {"my": set(), "beo": {each.beo for each in concepts().values() if each.beo}}
     for prefix, _, name in (term.partition(":") for term in terms):
         known.setdefault(prefix, set()).add(name)
     return known

@@ -13,13 +13,10 @@ from hbim.core import spill
 from hbim.core.errors import HbimError
 from hbim.core.files import staged_file
 from hbim.core.ids import global_id
+from hbim.export.run_files import LABELLED
 from hbim.export.site_file import read_site
 
-ELEMENT_FIELD = "element_id"  # A point's element, as its row in site.json counted from 1.
-
-
-def _nothing_found() -> HbimError:
-    return HbimError("The answer names no element, so there is nothing to write. SELECT the element or its GlobalId.")
+_NOTHING_FOUND = "The answer names no element, so there is nothing to write. SELECT the element or its GlobalId."
 
 
 def write_points(run: Path, global_ids: Set[str], path: Path) -> None:
@@ -32,9 +29,9 @@ def write_points(run: Path, global_ids: Set[str], path: Path) -> None:
         }
         chosen = np.array([False, *(element.storey in storeys for element in site.elements)])
     if not chosen.any():
-        raise _nothing_found()
-    scan = read_scan(run / "labelled.laz")
-    keep = spill.mapped(lambda ids: np.isin(ids, np.flatnonzero(chosen)), scan.field(ELEMENT_FIELD))
+        raise HbimError(_NOTHING_FOUND)
+    scan = read_scan(run / LABELLED)
+    keep = spill.mapped(lambda ids: np.isin(ids, np.flatnonzero(chosen)), scan.field("element_id"))
     if not spill.count_of(keep):
         raise HbimError("The elements found have no points: the scan shows them only as holes. Write them as .ifc.")
     write_scan(scan.take(keep), path)
@@ -53,9 +50,12 @@ def write_model(source: Path, global_ids: Set[str], path: Path) -> None:
         }
         chosen = [element for element in physical_elements(model) if element in held]
     if not chosen:
-        raise _nothing_found()
+        raise HbimError(_NOTHING_FOUND)
+    seen = set(chosen)
     for element in chosen:  # The list grows as it is walked, so parts of parts are reached.
-        chosen += [part for link in element.IsDecomposedBy for part in link.RelatedObjects if part not in chosen]
+        parts = [part for link in element.IsDecomposedBy for part in link.RelatedObjects if part not in seen]
+        seen.update(parts)
+        chosen += parts
         chosen += [link.RelatedOpeningElement for link in getattr(element, "HasOpenings", ())]
     homes = [(element, get_container(element)) for element in chosen if get_aggregate(element)]
     zones = [z for z in model.by_type("IfcSpatialStructureElement") if not z.is_a("IfcSpace") or z.ContainsElements]

@@ -83,15 +83,19 @@ def _accuracy_rows(element: Element) -> list[Row]:
 
 
 def _fact_rows(facts: Mapping[str, Value]) -> list[Row]:
-    """Each fact, followed by its reason if it has one."""
-    return [
-        _row(key, value, f" ({facts[f'{key}_because']})" if f"{key}_because" in facts else "")
-        for key, value in facts.items()
-        if not key.endswith("_because")
-    ]
+    """Each fact, followed by its reason if it has one. Terms such as `single_sided` are told in words."""
+    rows: list[Row] = []
+    for key, value in facts.items():
+        if key.endswith("_because"):
+            continue
+        reason = f" ({facts[f'{key}_because']})" if f"{key}_because" in facts else ""
+        name, text = _row(key, value, reason)
+        is_the_users = key.startswith("user:") or key in ("scenic_spot", "history")
+        rows.append((name, text if is_the_users else text.replace("_", " ")))
+    return rows
 
 
-def _row(key: str, value: Value, remark: str) -> Row:
+def _row(key: str, value: Value, remark: str) -> tuple[str, str]:
     if key.startswith("user:"):
         return key.removeprefix("user:"), str(value)
     stem, _, unit = key.rpartition("_")

@@ -2,6 +2,7 @@
 
 import secrets
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from hbim.viewer.cards import Card, element_cards, point_card
 from hbim.viewer.index import label_pairs, meets
 from hbim.viewer.labels import ShownPoints
 from hbim.viewer.lasso import Lasso
+from hbim.viewer.queries import Queries
 from hbim.viewer.scenery import Scenery
 from hbim.viewer.subject import Subject
 
 Data = dict[str, Any]
-_MOST_ROWS, _SHOWN_ROWS = 100_000, 500
 
 
 class Edition:
@@ -28,9 +29,10 @@ class Edition:
     REQUESTS = ("outline", "triangles", "nodes", "vertices", "legend", "cards", "floor", "query")
     EDITS = ("select_lasso", "select_element", "deselect", "correct", "undo", "redo")
 
-    def __init__(self, subject: Subject, shown: Taxonomy | None) -> None:
+    def __init__(self, subject: Subject, shown: Taxonomy | None, disk: Path) -> None:
         recipe = read_recipe(subject.folder) if subject.folder else None
-        self.subject, self.key, self.points = subject, secrets.token_hex(8), ShownPoints(subject)
+        self.subject, self.key, self.points = subject, secrets.token_hex(8), ShownPoints(subject, disk)
+        self._queries = Queries(subject.folder) if subject.folder else None
         self.revision = 0
         self.taxonomies: list[Taxonomy] = []
         for each in (subject.taxonomy, shown, *map(load_taxonomy, built_in_names())) if subject.taxonomy else ():
@@ -39,6 +41,11 @@ class Edition:
         self._opened_under = self.taxonomies.index(shown) if shown in self.taxonomies else 0
         self._fitted = recipe.corrections if recipe else ()
         self._whole_elements: set[int] = set()
+
+    def close(self) -> None:
+        if self._queries:
+            self._queries.close()
+        self.points.index.close()
 
     def status(self) -> Data:
         index, ledger = self.points.index, self.points.ledger
@@ -113,16 +120,12 @@ class Edition:
         return self.points.index.floor_m(*position) if self.points.index.tree else None
 
     def query(self, sparql: str) -> Data:
-        from hbim.query.sparql import run_query
-        from hbim.query.syntax import check_syntax
-
-        check_syntax(sparql)
-        result = run_query(self._graph, sparql, _MOST_ROWS)
-        if result.boolean is not None:
-            return {"columns": ["answer"], "rows": [[[str(result.boolean).lower()], []]], "count": 1, "elements": []}
-        meant = [self._scenery.meant_by(words) for words in result.words()]
-        rows = [[result.cells(row), numbers] for row, numbers in zip(result.rows[:_SHOWN_ROWS], meant)]
-        return {"columns": result.variables, "rows": rows, "count": len(meant), "elements": sorted(set().union(*meant))}
+        scenery = self._scenery  # It refuses a bare scan.
+        assert self._queries
+        answer = self._queries.answer(sparql)
+        meant = [scenery.meant_by(words) for words in answer["words"]]
+        rows, elements = list(zip(answer["cells"], meant)), sorted(set().union(*meant))
+        return {"columns": answer["columns"], "rows": rows, "count": len(meant), "elements": elements}
 
     def select_lasso(self, lasso: Data, hidden: list[int], mode: str) -> Data:
         """`hidden` are the kinds that are switched off."""
@@ -141,7 +144,7 @@ class Edition:
         if not chosen.survey.points:
             raise HbimError(f"{chosen.name} was inferred, and has no points to correct. Draw around those near it.")
         margin_m = 1 + 10 * (chosen.survey.p95_m or 0)
-        box_m = self._scenery.boxes_m[element - 1] + [[-margin_m], [margin_m]]
+        box_m = self._scenery.scene.boxes_m[element - 1] + [[-margin_m], [margin_m]]
         changed = self.points.select(lambda node: meets(node, box_m), lambda each: each["element_id"] == element, mode)
         others = set() if mode == "replace" else self._whole_elements
         self._whole_elements = others - {element} if mode == "remove" else others | {element}
@@ -192,9 +195,3 @@ class Edition:
         if self.subject.site is None or self.subject.taxonomy is None:
             raise HbimError("A scan has no model. Make one with `hbim run`, and view its folder.")
         return Scenery(self.subject.site, self.subject.taxonomy)
-
-    @cached_property
-    def _graph(self) -> Any:
-        from hbim.query.sources import Source
-
-        return Source.at(self._ledger.folder.parent).load()

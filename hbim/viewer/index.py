@@ -3,7 +3,6 @@
 import json
 import logging
 import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,9 +14,9 @@ import numpy as np
 from hbim.clouds.part import spread_rows
 from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.errors import HbimError
-from hbim.core.resources import current
 from hbim.geometry.density import spacing_m
 from hbim.geometry.octree import Node, Octree, build_octree, open_octree
+from hbim.viewer.scratch import Scratch
 from hbim.viewer.subject import Subject
 
 KEPT_FROM_POINTS = 20_000_000  # A smaller run is sorted in seconds, so nothing is left in its folder.
@@ -45,14 +44,14 @@ class Index:
     `counts` are the points of each label pair. `failure` says why the tree will never come.
     """
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, disk: Path) -> None:
         self.nodes: dict[int, Node] = {}
         self.counts: Counter[int] = Counter()
         self.tree: Octree | None = None
         self.spacing_m, self.points_read, self.failure = 0.0, 0, ""
         self._subject, self._is_closed = subject, False
         self._samples: dict[int, Array] = {}
-        self._scratch = tempfile.TemporaryDirectory(prefix="hbim-view-", dir=current().disk, ignore_cleanup_errors=True)
+        self._scratch = Scratch(disk)
         self._thread = threading.Thread(target=self._build, daemon=True)
         self._thread.start()
 
@@ -82,11 +81,11 @@ class Index:
     def close(self) -> None:
         self._is_closed = True
         self._thread.join(2)
-        self._scratch.cleanup()
+        self._scratch.remove()
 
     def _build(self) -> None:
         try:
-            folder = self._kept_folder() or Path(self._scratch.name)
+            folder = self._kept_folder() or self._scratch.folder
             if (tree := open_octree(folder)) and (folder / "labels.json").exists():
                 self.counts = Counter(dict(json.loads((folder / "labels.json").read_bytes())))
             else:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import numpy as np
 
@@ -25,9 +26,9 @@ VERTEX = np.dtype(
 class ShownPoints:
     """Whatever changes them returns the ids of the nodes that the page must fetch again."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, disk: Path) -> None:
         self.ledger = Ledger(subject.folder) if subject.folder else None
-        self.index, self.kinds = Index(subject), Kinds(subject.taxonomy)
+        self.index, self.kinds = Index(subject, disk), Kinds(subject.taxonomy)
         self.selected: dict[Node, Ints] = {}
         self._subject = subject
         self._relabelled: dict[Node, Counter[int]] = {}  # How corrections change each node's counts.

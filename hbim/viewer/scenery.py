@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from hbim.checking.accuracy import tolerance_of
 from hbim.core.arrays import Floats
 from hbim.core.site import Building, Site, Spot, Storey
 from hbim.export.classes import class_name
@@ -26,9 +27,8 @@ class Scenery:
 
     def __init__(self, site: Site, taxonomy: Taxonomy) -> None:
         self.site, self.scene, self._taxonomy = site, scene_of(site), taxonomy
-        self.tolerance_m = float(site.provenance.settings.get("tolerance_m", 0.05))
+        self.tolerance_m = tolerance_of(site)
         self.reach_m = 6 * self.tolerance_m
-        self.boxes_m = [_box_m(mesh.vertices_m) for mesh in self.scene.meshes]
         self.storeys = {
             storey.global_id: (building, storey) for building in site.buildings for storey in building.storeys
         }
@@ -50,7 +50,7 @@ class Scenery:
         elements = [
             {"box": box_m.round(3).tolist(), "colour": each.survey.colour, "p95": each.survey.p95_m,
              "confidence": each.survey.confidence}
-            for each, box_m in zip(site.elements, self.boxes_m)
+            for each, box_m in zip(site.elements, self.scene.boxes_m)
         ]  # fmt: skip
         storeys = [
             {"building": building.name, "name": storey.name, "planes": _planes(building, storey, above),

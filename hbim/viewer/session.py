@@ -16,9 +16,10 @@ from hbim.viewer.subject import Subject, open_run, stamp_of
 
 class Session:
     def __init__(self, subject: Subject, shown: Taxonomy | None) -> None:
-        self._edition, self._shown = Edition(subject, shown), shown
+        self._shown, self._limits = shown, current()  # Requests are answered on threads that lack this context.
+        self._edition = Edition(subject, shown, self._limits.disk)
         self._refit: Refit | None = None
-        self._changing, self._limits = threading.Lock(), current()
+        self._changing = threading.Lock()
         self._stamp = self._seen = subject.stamp
 
     def routes(self) -> Routes:
@@ -33,8 +34,8 @@ class Session:
                 earlier, self._seen = self._seen, stamp_of(folder)
                 if self._seen != self._stamp and (refit or self._seen == earlier):
                     self._stamp = self._seen  # A run that cannot be read is reported once.
-                    old, self._edition = self._edition, Edition(open_run(folder), self._shown)
-                    old.points.index.close()
+                    old, self._edition = self._edition, Edition(open_run(folder), self._shown, self._limits.disk)
+                    old.close()
         return self._edition.status() | {"refit": refit}
 
     def refit(self, edition: str, retrain: bool) -> Data:
@@ -50,7 +51,7 @@ class Session:
     def close(self) -> None:
         if self._refit:
             self._refit.stop()
-        self._edition.points.index.close()
+        self._edition.close()
 
     def _status(self) -> Data:
         return self._edition.status() | {"refit": self._refit and self._refit.status()}

@@ -18,8 +18,10 @@ from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
 from hbim.core.files import require_file
 from hbim.core.site import Site
-from hbim.export import attributes, site_file
-from hbim.export.points import LABELLED, POINT, greys, point_chunks
+from hbim.export.attributes import with_attributes
+from hbim.export.points import POINT, greys, point_chunks, up_axis
+from hbim.export.run_files import ATTRIBUTES, GRAPH, LABELLED, SITE
+from hbim.export.site_file import read_site
 from hbim.geometry.density import body_bounds_m
 from hbim.taxonomy import Taxonomy, hub, to_concepts
 
@@ -47,7 +49,7 @@ class Subject:
 def open_subject(
     paths: list[Path], taxonomy: Taxonomy | None, label_field: str | None, options: ReadOptions | None
 ) -> Subject:
-    runs = [path for path in paths if (path / site_file.FILE_NAME).is_file() or path.name == site_file.FILE_NAME]
+    runs = [path for path in paths if (path / SITE).is_file() or path.name == SITE]
     if not runs:
         return _open_scans(paths, taxonomy, label_field, options)
     if len(paths) > 1:
@@ -61,20 +63,20 @@ def open_subject(
 
 def stamp_of(folder: Path) -> tuple[str, ...]:
     """The size and date of the points, then of the other files that are shown."""
-    paths = (folder / name for name in (LABELLED, site_file.FILE_NAME, "graph.ttl", attributes.FILE_NAME))
+    paths = (folder / name for name in (LABELLED, SITE, GRAPH, ATTRIBUTES))
     return tuple(f"{path.stat().st_size}-{path.stat().st_mtime_ns}" if path.exists() else "" for path in paths)
 
 
 def open_run(folder: Path) -> Subject:
     folder, stamp = folder.absolute(), stamp_of(folder)
-    site, path = attributes.with_attributes(site_file.read_site(folder), folder), folder / LABELLED
+    site, path = with_attributes(read_site(folder), folder), folder / LABELLED
     require_file(path, "labelled scan")
     try:
         with laspy.open(path) as reader:
             count = reader.header.point_count
     except (laspy.LaspyException, ValueError) as error:
         raise damaged(path, error) from error
-    up, is_predicted = str(site.provenance.settings.get("up", "z")).lower(), site.provenance.model is not None
+    up, is_predicted = up_axis(site), site.provenance.model is not None
     return Subject(
         site.name, site.frame, up, count, lambda: point_chunks(path, site), Taxonomy.from_data(site.taxonomy),
         is_predicted, site=site, folder=folder, stamp=stamp,

@@ -4,12 +4,14 @@ import json
 import zipfile
 
 import ifcopenshell
+import numpy as np
 import pytest
 from ifcopenshell import guid
 from ifcopenshell.api.pset import add_pset, edit_pset
 
 from hbim import pipeline
-from hbim.checking.reading import map_conversion
+from hbim.checking.parts import read_parts
+from hbim.checking.position import map_conversion
 from hbim.checking.revit import Subject, check_revit_rules
 from hbim.checking.validity import OUR_IDS, check_ids, read_ids
 from hbim.core.cloud import Frame
@@ -200,6 +202,14 @@ def test_nothing_but_json_is_printed_for_a_tapered_solid(cli, tmp_path):
     tapered(model)
     model.write(tmp_path / "tapered.ifc")
     assert json.loads(cli("check", tmp_path / "tapered.ifc", "--json", "--quick").stdout)["passed"] is False
+
+
+def test_a_tapered_solid_with_one_round_profile_at_both_ends_is_built():
+    model = ifcopenshell.file.from_string(TEXT)
+    [solid] = body(model, "Column 1").Items
+    body(model, "Column 1").Items = [model.createIfcExtrudedAreaSolidTapered(*solid, solid.SweptArea)]
+    [part] = read_parts(model, model.by_type("IfcColumn"))
+    assert np.ptp(part.mesh.vertices_m, axis=0) == pytest.approx((0.4, 0.4, 3), abs=0.01)
 
 
 def test_a_zipped_file_is_checked(tmp_path):

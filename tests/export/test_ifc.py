@@ -15,7 +15,8 @@ from pyproj import CRS, Transformer
 from benchmarks.exports import has_web_ifc, read_differently, web_ifc_elements
 from hbim import pipeline
 from hbim.checking.facets import least_gap_m
-from hbim.checking.reading import map_conversion, read_parts
+from hbim.checking.parts import read_parts
+from hbim.checking.position import map_conversion
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
 from hbim.core.ids import global_id

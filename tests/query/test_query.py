@@ -12,7 +12,8 @@ import pytest
 import rdflib
 from pyoxigraph import Store
 
-from hbim.checking.reading import physical_elements, read_parts
+from hbim.checking.parts import read_parts
+from hbim.checking.reading import physical_elements
 from hbim.core.errors import HbimError
 from hbim.export.rdf import write_graph
 from hbim.geometry.solids import volume_m3
@@ -86,6 +87,9 @@ def test_every_named_query_finds_something_and_agrees_with_rdflib(site, tmp_path
         ("SELECT ?e (COUNT(?x) AS ?n) { ?e a ?x }", "variable that is unbound"),
         ("SELECT ?e { ?e a hbim:wall }", "nearest are: hbim:Wall"),
         ("SELECT ?e { ?e a uniclass:Walls }", "nearest are: uniclass:EF_25_10"),
+        ("SELECT ?e { ?e a beo:Wal }", "nearest are: beo:Wall"),
+        ("SELECT ?e { ?e a beo:chimney }", "nearest are: beo:Chimney"),
+        ("SELECT ?e { ?e a beo:Wall-PARAPIT }", "nearest are: beo:Wall-PARAPET"),
         ("SELECT ?e { ?e hbim:heigth_m ?h }", "nearest are: hbim:height_m"),
         ("DELETE WHERE { ?s ?p ?o }", "cannot change or load"),
         ("leening", "nearest names are: leaning"),
@@ -95,6 +99,11 @@ def test_every_named_query_finds_something_and_agrees_with_rdflib(site, tmp_path
 def test_a_bad_query_gets_its_place_and_cause(run, sparql, message):
     with pytest.raises(HbimError, match=message):
         query(run, sparql)
+
+
+@pytest.mark.parametrize("name", ["Chimney", "Stair-SPIRAL_STAIR", "TransportElement"])
+def test_a_beo_class_that_the_run_lacks_matches_nothing(run, name):
+    assert query(run, f"ASK {{ ?e a beo:{name} }}").boolean is False
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import replace
+from urllib.error import HTTPError
 
 import laspy
 import numpy as np
@@ -11,10 +12,10 @@ from hypothesis import strategies as st
 
 from hbim import pipeline
 from hbim.clouds import scan_from_arrays, write_scan
-from hbim.export.site_file import read_site
+from hbim.export.site_file import read_site, write_site
 from hbim.geometry.octree import Node
 from hbim.settlement import SettlementOptions
-from hbim.viewer import index, view
+from hbim.viewer import index, queries, view
 from hbim.viewer.labels import VERTEX
 from hbim.viewer.lasso import Lasso
 from tests.reconstruction.scenes import Scan, X, Y, Z
@@ -66,6 +67,25 @@ def test_a_large_runs_tree_is_kept_until_its_points_change(run, connect, monkeyp
     assert len(list((run / ".viewer").iterdir())) == 1
 
 
+def test_a_slow_query_is_stopped_and_the_next_is_answered(pristine, connect, monkeypatch):
+    monkeypatch.setattr(queries, "MOST_SECONDS", 0.5)
+    with view(pristine / "run", port=0) as viewer:
+        ask = connect(viewer)
+        with pytest.raises(HTTPError) as refusal:
+            ask("query", sparql="SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }")
+        with refusal.value as reply:
+            assert b"stopped after 0.5 s" in reply.read()
+        monkeypatch.undo()
+        assert ask("query", sparql="ASK { ?e a beo:Wall }")["rows"] == [[["true"], []]]
+
+
+def test_a_run_whose_up_axis_was_spelt_freely_is_shown(run, connect):
+    site = read_site(run)
+    write_site(replace(site, provenance=replace(site.provenance, settings={"up": "+Z"})), run / "site.json")
+    with view(run, port=0) as viewer:
+        assert len(vertices_of(connect(viewer))) == sum(site.points.values())
+
+
 def test_a_bare_scan_is_shown_and_its_stairs_climbed(tmp_path, connect):
     scan = Scan(0.03).face("floor", (0, 0, 0), 2 * X, 2 * Y).face("wall", (0, 0, 0), 4 * X, 3 * Z)
     for step in range(6):
@@ -93,7 +113,7 @@ def test_a_villages_buildings_lanes_and_spots_are_told_of_and_lit(tmp_path, conn
     with view(tmp_path / "run", port=0) as viewer:
         ask = connect(viewer)
         outline = ask("outline")
-        queries, (spot,) = {name: text for name, _, text in outline["queries"]}, outline["spots"]
+        named, (spot,) = {name: text for name, _, text in outline["queries"]}, outline["spots"]
         assert spot["history"] == MARKUP and spot["position"][2] + site.frame.origin_m[2] == pytest.approx(20, abs=0.5)
 
         def facts(row):
@@ -103,13 +123,15 @@ def test_a_villages_buildings_lanes_and_spots_are_told_of_and_lit(tmp_path, conn
             }
 
         # These answers hold codes, not GlobalIds.
-        tower = next(row for row in ask("query", sparql=queries["buildings"])["rows"] if "watchtower" in row[0])
+        tower = next(row for row in ask("query", sparql=named["buildings"])["rows"] if "watchtower" in row[0])
         assert facts(tower)["Building", "Type"].startswith("watchtower") and set(tower[1]) <= set(spot["elements"])
-        square = next(row for row in ask("query", sparql=queries["paths"])["rows"] if "square" in row[0])
+        square = next(row for row in ask("query", sparql=named["paths"])["rows"] if "square" in row[0])
         assert facts(square)["Lane", "Type"].startswith("square")
-        for text in queries.values():
+        for lane in ask("query", sparql=named["paths"])["rows"]:
+            assert not any("_" in value for (heading, _), value in facts(lane).items() if heading == "Lane")
+        for text in named.values():
             answer = ask("query", sparql=text)
-            assert answer["elements"] or not answer["rows"] or text == queries["provenance"], text
+            assert answer["elements"] or not answer["rows"] or text == named["provenance"], text
 
 
 @given(st.integers(0, 1000))

@@ -13,6 +13,7 @@ import pytest
 
 from hbim.core.errors import HbimError
 from hbim.viewer import view
+from hbim.viewer.scratch import Scratch
 
 JSON = {"Content-Type": "application/json"}
 
@@ -106,6 +107,20 @@ def test_mistakes_name_their_remedy(pristine, port, tmp_path):
         view(tmp_path / "nowhere", port=0)
     with pytest.raises(HbimError, match="are for scans"):
         view(pristine / "run", label_field="label", port=0)
+
+
+def test_a_killed_viewers_scratch_folder_is_cleared_and_a_running_ones_is_not(tmp_path):
+    script = (
+        "import os, sys, pathlib, hbim.viewer.scratch as s; kept = s.Scratch(pathlib.Path(sys.argv[1])); os._exit(9)"
+    )
+    running = Scratch(tmp_path)
+    (tmp_path / "hbim-view-notes").mkdir()
+    subprocess.run([sys.executable, "-c", script, tmp_path])
+    assert len([path for path in tmp_path.iterdir() if path.is_dir()]) == 3
+    Scratch(tmp_path).remove()
+    assert running.folder.is_dir()
+    running.remove()
+    assert [path.name for path in tmp_path.iterdir()] == ["hbim-view-notes"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it sends a signal")

@@ -8,7 +8,8 @@ import numpy as np
 from ifcopenshell.util.element import get_type
 
 from hbim.checking.limits import MOST_CLASSIFICATIONS, REFUSED_IN_NAMES
-from hbim.checking.reading import Entity, MapConversion, map_conversion
+from hbim.checking.position import MapConversion, map_conversion
+from hbim.checking.reading import Entity
 from hbim.checking.revit.subject import Subject
 from hbim.checking.verdict import Note, named
 

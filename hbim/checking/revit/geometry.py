@@ -8,7 +8,8 @@ from ifcopenshell.util.element import get_parts
 
 from hbim.checking.facets import least_gap_m
 from hbim.checking.limits import LEAST_GAP_M, LEAST_HEIGHT_M
-from hbim.checking.reading import Entity, bodies_of, items_of, read_parts
+from hbim.checking.parts import read_parts
+from hbim.checking.reading import Entity, bodies_of, items_of
 from hbim.checking.revit.subject import Subject
 from hbim.checking.verdict import Note, named
 
@@ -88,16 +89,11 @@ def solid_openings(subject: Subject) -> Iterator[str]:
     fillings = [p for p in subject.parts if p.entity.is_a("IfcDoor") or p.entity.is_a("IfcWindow")]
     loose = [part for part in fillings if not part.entity.FillsVoids and not part.entity.Decomposes]
     empty = read_parts(subject.model, [opening for opening in openings if not opening.HasFillings]) if loose else []
+    low_m, high_m = (np.reshape([end(void.mesh.vertices_m, 0) for void in empty], (-1, 3)) for end in (np.min, np.max))
     for part in loose:
         centre_m = part.mesh.vertices_m.mean(axis=0)
-        around = [
-            void.entity
-            for void in empty
-            if (void.mesh.vertices_m.min(axis=0) <= centre_m).all()
-            and (centre_m <= void.mesh.vertices_m.max(axis=0)).all()
-        ]
-        if around:
-            yield f"{named(part.entity)} stands in {named(around[0])} with no IfcRelFillsElement."
+        if len(around := np.flatnonzero(((low_m <= centre_m) & (centre_m <= high_m)).all(axis=1))):
+            yield f"{named(part.entity)} stands in {named(empty[around[0]].entity)} with no IfcRelFillsElement."
         else:
             yield Note(f"{named(part.entity)} fills no opening.")
 

@@ -7,7 +7,8 @@ from ifcopenshell.util.placement import get_axis2placement
 from ifcopenshell.util.unit import get_unit_scale
 
 from hbim.checking.limits import REACH_M
-from hbim.checking.reading import instances, map_conversion, placement_chain, placement_matrix
+from hbim.checking.position import map_conversion
+from hbim.checking.reading import instances, placement_chain, placement_matrix
 from hbim.checking.revit.subject import Subject
 from hbim.checking.verdict import Note, named
 

@@ -3,7 +3,8 @@
 from functools import cached_property
 
 from hbim.checking.facets import Facets, facets_of
-from hbim.checking.reading import Entity, Model, Part, bodies_of, items_of, length_unit_m, physical_elements, read_parts
+from hbim.checking.parts import Part, read_parts
+from hbim.checking.reading import Entity, Model, bodies_of, items_of, length_unit_m, physical_elements
 
 
 class Subject:

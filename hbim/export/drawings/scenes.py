@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from hbim.core.arrays import Floats
+from hbim.export.classes import is_plant
 from hbim.export.drawings.views import PLAN_CUT_M, View, clear_cut_m, survey_height
-from hbim.export.scene import Scene, trimmed
+from hbim.export.scene import Scene
 from hbim.geometry.raster import view_axes
-from hbim.geometry.solids import joined
 from hbim.taxonomy import concept
 
 
@@ -19,24 +19,15 @@ def views_within(model: Scene, title: str, axes: Floats, box_m: Floats, floor_m:
     The elevation is of the side with most doors and windows or, if the scene `is_open`, of that with least wall.
     """
     limits = np.column_stack([np.vstack([axes, -axes]), np.concatenate([box_m[1], -box_m[0]])])
-    shapes = [concept(element.concept_id).shape for element in model.site.elements]
-    meshes, nothing = [], joined([])
-    for shape, mesh in zip(shapes, model.meshes):
-        beyond = mesh.vertices_m @ limits[:, :3].T > limits[:, 3]
-        if shape == "plant" or beyond.all(axis=0).any():
-            mesh = nothing
-        for *normal, offset_m in limits[beyond.any(axis=0)]:
-            mesh = trimmed(mesh, normal, offset_m)
-        meshes.append(mesh)
-    scene = model.holding(meshes)
+    scene = model.within(limits, lambda element: not is_plant(element))
+    shapes = [concept(element.concept_id).shape for element in scene.site.elements]
     if not len(scene.mesh.faces):
         return []
     # The front is a long side, and the section runs across it.
     across = int(np.ptp(box_m, axis=0)[:2].argmin())
     is_telling = np.isin(shapes, ("wall",) if is_open else ("door", "window"))[scene.element_of_face]
-    offsets_m = (scene.mesh.vertices_m @ axes[across])[scene.mesh.faces[is_telling]].mean(axis=1) - box_m[
-        :, across
-    ].mean()
+    middles_m = (scene.mesh.vertices_m @ axes[across])[scene.mesh.faces[is_telling]].mean(axis=1)
+    offsets_m = middles_m - box_m[:, across].mean()
     towards = axes[across] * (1 if (offsets_m @ scene.areas_m2[is_telling] > 0) != is_open else -1)
     bearing_deg = math.degrees(math.atan2(-towards[0], -towards[1]))
     elevation = View(f"{title}: elevation", scene, view_axes(bearing_deg, 0), limits)

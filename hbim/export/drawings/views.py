@@ -1,19 +1,20 @@
 """Which plans, sections and elevations a site has, and where each is cut."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from hbim.core.arrays import Floats
 from hbim.core.errors import HbimError
-from hbim.core.site import Building, Site, Space, Storey
+from hbim.core.site import Building, Element, Site, Space, Storey
+from hbim.export.classes import is_plant
 from hbim.export.drawings.request import ELEVATIONS, Request
-from hbim.export.scene import Scene, trimmed
+from hbim.export.scene import Scene
 from hbim.geometry.raster import view_axes
-from hbim.geometry.solids import joined
-from hbim.taxonomy import concept
 
 PLAN_CUT_M = 1.2
 _SPLIT_M = 1.0
@@ -53,7 +54,7 @@ def views_of(scene: Scene, request: Request) -> list[View]:
     storeys = _chosen([storey for building in buildings for storey in building.storeys], request.storey, "storey")
     if request.views == ("site",):
         return [whole]
-    subjects = [(building, subject) for building in buildings if (subject := _subject(scene, building))]
+    subjects, chosen_ids = list(_subjects(scene, buildings)), {storey.global_id for storey in storeys}
     if not subjects or (request.building is None and (request.line or request.height is not None)):
         subjects = [(Building("", "", tuple(storeys)), whole)]
     views = [whole] if "site" in request.views else []
@@ -63,7 +64,7 @@ def views_of(scene: Scene, request: Request) -> list[View]:
         bearing_deg = subject.scene.bearing_deg()
         sections = tuple(_sections(subject, bearing_deg, request.line)) if "section" in request.views else ()
         plan = replace(subject, axes=view_axes(bearing_deg, 90), sections=sections, levels=())
-        chosen = [storey for storey in building.storeys if storey.global_id in {s.global_id for s in storeys}]
+        chosen = [storey for storey in building.storeys if storey.global_id in chosen_ids]
         found = [*(_plans(plan, chosen, request.height) if "plan" in request.views else ()), *sections]
         for quarter, side in enumerate(ELEVATIONS):
             if side in request.views:  # The north elevation is seen from the north, looking south.
@@ -86,23 +87,23 @@ def _chosen[Named: (Building, Storey)](things: Sequence[Named], name: str | None
     return found
 
 
-def _subject(scene: Scene, building: Building) -> View | None:
-    """A building with the ground and loose things close about it, and without plants."""
-    storeys, nothing = {storey.global_id for storey in building.storeys}, joined([])
-    pairs = list(zip(scene.site.elements, scene.meshes))
-    own = scene.holding([mesh if element.storey in storeys else nothing for element, mesh in pairs])
-    if not len(own.mesh.faces):
-        return None
-    axes = view_axes(own.bearing_deg(), 90)
-    normals = np.vstack([axes[:2], -axes[:2]])
-    limits = np.column_stack([normals, (own.mesh.vertices_m @ normals.T).max(axis=0) + _SURROUNDINGS_M])
-    meshes = list(own.meshes)
-    for row, (element, mesh) in enumerate(pairs):
-        if element.storey is None and concept(element.concept_id).shape != "plant":
-            for *normal, offset_m in limits:
-                mesh = trimmed(mesh, normal, offset_m)
-            meshes[row] = mesh
-    return View("", scene.holding(meshes), axes, limits)
+def _subjects(scene: Scene, buildings: Sequence[Building]) -> Iterator[tuple[Building, View]]:
+    """Each building that has a body, with the ground and loose things close about it, and without plants."""
+    rows = defaultdict(list)
+    for row, element in enumerate(scene.site.elements):
+        rows[element.storey].append(row)
+    for building in buildings:
+        storeys = {storey.global_id for storey in building.storeys}
+        own = scene.holding({row: scene.meshes[row] for row in sorted(row for key in storeys for row in rows[key])})
+        if len(own.mesh.faces):
+            axes = view_axes(own.bearing_deg(), 90)
+            normals = np.vstack([axes[:2], -axes[:2]])
+            limits = np.column_stack([normals, (own.mesh.vertices_m @ normals.T).max(axis=0) + _SURROUNDINGS_M])
+            yield building, View("", scene.within(limits, partial(_is_drawn_with, storeys)), axes, limits)
+
+
+def _is_drawn_with(storeys: set[str], element: Element) -> bool:
+    return element.storey in storeys if element.storey else not is_plant(element)
 
 
 def _plans(plan: View, storeys: Sequence[Storey], height: float | None) -> Iterator[View]:

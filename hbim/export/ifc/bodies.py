@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import orjson
 
-from hbim.core.arrays import Array, Floats
+from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.shapes import Cylinder, Extrusion, Mesh, Placement, Shape
 from hbim.export.ifc.draft import Draft
 from hbim.export.ifc.step import Token, enum
@@ -15,8 +16,11 @@ IDENTITY = Placement()
 
 def within(outer: Placement, inner: Placement) -> Placement:
     """`inner` as seen from `outer`; both are given in the site's frame."""
-    moved = np.array([np.subtract(inner.origin_m, outer.origin_m), inner.x_axis, inner.z_axis]) @ axes_of(outer).T
-    return Placement(*map(tuple, moved.tolist()))
+    (x, y, z), (east, north, up) = inner.origin_m, outer.origin_m
+    moved = [(x - east, y - north, z - up), inner.x_axis, inner.z_axis]
+    if (outer.x_axis, outer.z_axis) != (IDENTITY.x_axis, IDENTITY.z_axis):
+        moved = list(map(tuple, (np.array(moved) @ axes_of(outer).T).tolist()))
+    return Placement(*moved)
 
 
 class Bodies:
@@ -44,13 +48,9 @@ class Bodies:
         }
 
     def axes(self, placement: Placement) -> Token:
-        draft = self._draft
-        return draft.share(
-            "IfcAxis2Placement3D",
-            Location=draft.point(placement.origin_m),
-            Axis=draft.direction(placement.z_axis),
-            RefDirection=draft.direction(placement.x_axis),
-        )
+        point, direction = self._draft.point(placement.origin_m), self._draft.direction
+        z_axis, x_axis = direction(placement.z_axis), direction(placement.x_axis)
+        return self._draft.append_once(f"IFCAXIS2PLACEMENT3D({point},{z_axis},{x_axis})")
 
     def place(self, placement: Placement, parent: Token | None) -> Token:
         """A product's placement, given relative to its parent's."""
@@ -137,15 +137,17 @@ class Bodies:
         if isinstance(shape, Cylinder):
             return centred("IfcCircleProfileDef", np.zeros(2), Radius=shape.radius_m)
         outline_m = np.asarray(shape.outline_m, float)
-        x_m, y_m = np.ptp(outline_m, axis=0)
-        if len(outline_m) == 4 and not shape.holes_m and abs(ring_area_m2(outline_m)) > x_m * y_m - 1e-9:
-            return centred("IfcRectangleProfileDef", outline_m.mean(axis=0), XDim=x_m, YDim=y_m)
-        outer, *inner = (self._polyline([*ring_m, ring_m[0]]) for ring_m in (outline_m, *shape.holes_m))
+        if len(outline_m) == 4 and not shape.holes_m:
+            x_m, y_m = (max(axis_m) - min(axis_m) for axis_m in outline_m.T.tolist())
+            if abs(ring_area_m2(outline_m)) > x_m * y_m - 1e-9:
+                return centred("IfcRectangleProfileDef", outline_m.mean(axis=0), XDim=x_m, YDim=y_m)
+        outer, *inner = (self._polyline(ring_m, is_closed=True) for ring_m in (outline_m, *shape.holes_m))
         entity = "IfcArbitraryProfileDefWithVoids" if inner else "IfcArbitraryClosedProfileDef"
         return draft.add(entity, ProfileType=enum("AREA"), OuterCurve=outer, InnerCurves=inner)
 
-    def _polyline(self, points_m: Sequence[Floats] | Floats) -> Token:
-        return self._draft.add("IfcPolyline", Points=[self._draft.point(point_m) for point_m in points_m])
+    def _polyline(self, points_m: Floats, is_closed: bool = False) -> Token:
+        points = list(map(self._draft.point, points_m.tolist()))
+        return self._draft.append(f"IFCPOLYLINE(({','.join(points + points[:is_closed])}))")
 
     def _face_set(self, mesh: Mesh) -> Token:
         points = Token(f"({_rows('(%.6f,%.6f,%.6f),', mesh.vertices_m)[:-1]})")
@@ -153,7 +155,7 @@ class Bodies:
             "IfcTriangulatedFaceSet",
             Coordinates=self._draft.add("IfcCartesianPointList3D", CoordList=points),
             Closed=True,
-            CoordIndex=Token(f"({_rows('(%d,%d,%d),', mesh.faces + 1)[:-1]})"),
+            CoordIndex=_whole_numbers(mesh.faces + 1),
         )
 
     def _faceted_brep(self, mesh: Mesh) -> Token:
@@ -181,6 +183,12 @@ def _clips(shape: Shape) -> tuple[Placement, ...]:
 def _rows(template: str, table: Array) -> str:
     """The template filled from each row, in one formatting call."""
     return (template * len(table)) % tuple(table.ravel().tolist())
+
+
+def _whole_numbers(table: Ints) -> Token:
+    """As nested lists, which are JSON's but for their brackets."""
+    text = orjson.dumps(np.ascontiguousarray(table), option=orjson.OPT_SERIALIZE_NUMPY)
+    return Token(text.translate(bytes.maketrans(b"[]", b"()")).decode())
 
 
 def _outer_shells(mesh: Mesh) -> list[Mesh]:

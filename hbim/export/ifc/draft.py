@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TextIO
 
 from hbim import __version__
 from hbim.checking.limits import REFUSED_IN_NAMES
 from hbim.core.ids import global_id
 from hbim.core.site import Site
-from hbim.export.ifc.step import StepFile, Token, enum
+from hbim.export.ifc.step import StepFile, Token, encode, enum
 
 LABEL_LENGTH = 255
 _REPLACEMENTS = dict.fromkeys(map(ord, REFUSED_IN_NAMES), "_")
@@ -23,6 +25,7 @@ _ENDS = {
 }
 
 
+@lru_cache(4096)
 def revit_name(name: str) -> str:
     """A name that Revit keeps as it is."""
     return name.translate(_REPLACEMENTS)[:LABEL_LENGTH]
@@ -31,13 +34,14 @@ def revit_name(name: str) -> str:
 class Draft(StepFile):
     """Lengths are given in metres and written in the survey's plan unit, so the map conversion needs no scale."""
 
-    def __init__(self, site: Site, schema: str) -> None:
-        super().__init__(schema)
+    def __init__(self, site: Site, file: TextIO, schema: str, view: str) -> None:
         self.unit_m = site.frame.plan_unit_m
         self.is_ifc2x3 = schema == "IFC2X3"
         # The run's time, not the export's: two exports of one site are the same file.
         created = datetime.fromisoformat(site.provenance.created or "1970-01-01")
-        self.created = created.replace(tzinfo=created.tzinfo or UTC)
+        created = created.replace(tzinfo=created.tzinfo or UTC)
+        time = created.isoformat(timespec="seconds")
+        super().__init__(file, schema, view, site.name[:LABEL_LENGTH], time, f"hbim {__version__}")
         self._site_id = site.global_id
         self._related: dict[tuple[str, Token, str], list[Token]] = defaultdict(list)
         maker = self.add("IfcOrganization", Name="hbim")
@@ -53,7 +57,7 @@ class Draft(StepFile):
                 ApplicationIdentifier="hbim",
             ),
             ChangeAction=enum("NOCHANGE"),
-            CreationDate=int(self.created.timestamp()),
+            CreationDate=int(created.timestamp()),
         )
 
     def root(self, entity: str, guid: str, name: str | None = None, **attributes: object) -> Token:
@@ -65,10 +69,10 @@ class Draft(StepFile):
         return self.add(entity, GlobalId=guid, OwnerHistory=self._history, **attributes)
 
     def point(self, position_m: Iterable[float]) -> Token:
-        return self.share("IfcCartesianPoint", Coordinates=[self.length(value) for value in position_m])
+        return self.append_once(f"IFCCARTESIANPOINT({encode([self.length(value) for value in position_m])})")
 
     def direction(self, axis: Iterable[float]) -> Token:
-        return self.share("IfcDirection", DirectionRatios=[float(value) for value in axis])
+        return self.append_once(f"IFCDIRECTION({encode([float(value) for value in axis])})")
 
     def length(self, length_m: float) -> float:
         return round(float(length_m) / self.unit_m, 7)

@@ -1,9 +1,10 @@
 """Which entity, predefined type and type entity stand for a concept in each schema."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from hbim.export.ifc.step import declaration, enum, enum_values
-from hbim.taxonomy import Concept
+from hbim.taxonomy import concept
 
 _PROXY = "IfcBuildingElementProxy"
 
@@ -18,11 +19,13 @@ class Kind:
     type_attributes: dict[str, object]
 
 
-def kind_of(concept: Concept, class_name: str, schema: str) -> Kind:
+@cache
+def kind_of(concept_id: int, class_name: str, schema: str) -> Kind:
     """What a schema cannot name becomes its nearest supertype, or a proxy, with the name in ObjectType."""
-    wanted, predefined = concept.ifc4x3 if schema == "IFC4X3_ADD2" else (concept.ifc_entity, concept.predefined_type)
+    what = concept(concept_id)
+    wanted, predefined = what.ifc4x3 if schema == "IFC4X3_ADD2" else (what.ifc_entity, what.predefined_type)
     entity = _nearest(wanted, schema)
-    label = class_name if wanted == _PROXY else concept.name
+    label = class_name if wanted == _PROXY else what.name
     value = predefined if entity == wanted else None
     attributes = _predefined(schema, entity, value)
     if value in (None, "USERDEFINED", "NOTDEFINED") or enum(value) not in attributes.values():

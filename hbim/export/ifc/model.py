@@ -1,16 +1,18 @@
 """A site's spatial structure, elements, openings and types as one IFC file."""
 
+import io
+from collections import defaultdict
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
-from hbim import __version__
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_file
 from hbim.core.ids import global_id
 from hbim.core.shapes import Mesh, Placement
 from hbim.core.site import Building, Element, Site, Space
-from hbim.export.classes import class_name
+from hbim.export.classes import bounds_spaces, class_name
 from hbim.export.ifc import georeference
 from hbim.export.ifc.bodies import IDENTITY, Bodies, within
 from hbim.export.ifc.classification import classify
@@ -35,31 +37,27 @@ SCHEMAS = {
     "IFC2X3": ("IFC2X3", "CoordinationView_V2.0"),
     "IFC4X3": ("IFC4X3_ADD2", "DesignTransferView"),
 }
-_BOUNDING_SHAPES = {"wall", "slab", "ceiling", "roof", "vault", "door", "window"}
 _GLASS_TRANSPARENCY = 0.6
 
 
 def write_ifc(site: Site, path: PathLike, schema: str = "IFC4", *, brep: bool = False) -> None:
     """Write the site as IFC. With `brep`, free-form parts are faceted B-reps, as they always are in IFC2X3."""
-    lines = _lines(site, schema, brep)
     with staged_file(Path(path)) as staged, staged.open("w", encoding="ascii", newline="") as file:
-        file.writelines(lines)
+        _write(site, file, schema, brep)
 
 
 def to_ifc(site: Site, schema: str = "IFC4", *, brep: bool = False) -> str:
     """The text of the IFC file, which depends on nothing but the arguments."""
-    return "".join(_lines(site, schema, brep))
+    _write(site, text := io.StringIO(), schema, brep)
+    return text.getvalue()
 
 
-def _lines(site: Site, schema: str, brep: bool) -> list[str]:
+def _write(site: Site, file: TextIO, schema: str, brep: bool) -> None:
     if schema.upper() not in SCHEMAS:
         raise HbimError(f"There is no IFC schema {schema}. Choose from {', '.join(SCHEMAS)}.")
-    identifier, view = SCHEMAS[schema.upper()]
-    draft = Draft(site, identifier)
+    draft = Draft(site, file, *SCHEMAS[schema.upper()])
     _Writer(site, draft, Bodies(draft, brep)).write()
-    return draft.lines(
-        view, site.name[:LABEL_LENGTH], draft.created.isoformat(timespec="seconds"), f"hbim {__version__}"
-    )
+    draft.finish()
 
 
 class _Writer:
@@ -70,6 +68,9 @@ class _Writer:
         # Each product's IfcLocalPlacement and where that lies in the site.
         self._placed: dict[str, tuple[Token, Placement]] = {}
         self._types: dict[str, tuple[Token, Token | None]] = {}
+        self._copies: dict[str | None, list[Element]] = defaultdict(list)
+        for element in site.elements:
+            self._copies[element.component].append(element)
 
     def write(self) -> None:
         self._write_structure()
@@ -163,7 +164,7 @@ class _Writer:
         draft, bodies, guid = self._draft, self._bodies, element.global_id
         what = concept(element.concept_id)
         label = class_name(self._taxonomy, element)[:LABEL_LENGTH]
-        kind = kind_of(what, label, draft.schema)
+        kind = kind_of(element.concept_id, label, draft.schema)
         about = _placement_of(element)
         container = element.storey or self._site.global_id
         kind_token, shared = self._type_of(element, kind, label, about)
@@ -187,7 +188,7 @@ class _Writer:
         if material := str(element.attributes.get("material", "")).strip():
             written = draft.share("IfcMaterial", Name=revit_name(material))
             draft.relate("IfcRelAssociatesMaterial", written, revit_name(material), product)
-        self._link_spaces(element, bounds=what.shape in _BOUNDING_SHAPES)
+        self._link_spaces(element)
         classify(draft, self._taxonomy, element, product)
         describe_element(draft, product, element, what.ifc_entity, element.component or label)
 
@@ -208,7 +209,7 @@ class _Writer:
             shared = properties = None
             if element.component and element.placement:
                 shared = self._bodies.shared_body(self._body(element, about))
-                copies = [other for other in self._site.elements if other.component == element.component]
+                copies = self._copies[element.component]
                 common = {
                     name: size
                     for name, size in element.dimensions.items()
@@ -227,10 +228,10 @@ class _Writer:
             self._types[key] = written, shared
         return self._types[key]
 
-    def _link_spaces(self, element: Element, bounds: bool) -> None:
+    def _link_spaces(self, element: Element) -> None:
         product = self._products[element.global_id]
         for space in dict.fromkeys(element.spaces):
-            if not bounds:
+            if not bounds_spaces(element):
                 self._draft.relate("IfcRelReferencedInSpatialStructure", self._products[space], space, product)
                 continue
             side = {None: "NOTDEFINED", True: "EXTERNAL", False: "INTERNAL"}[element.is_external]
@@ -272,9 +273,8 @@ def _placement_of(element: Element) -> Placement:
         run_m = float(np.hypot(east, north))
         return Placement((x, y, z), (east / run_m, north / run_m, 0.0) if run_m > 0.01 else IDENTITY.x_axis)
     shape = element.shapes[0]
-    x, y, z = np.round(
-        shape.vertices_m.min(axis=0) if isinstance(shape, Mesh) else shape.placement.origin_m, 3
-    ).tolist()
+    low_m = [axis_m.min() for axis_m in shape.vertices_m.T] if isinstance(shape, Mesh) else shape.placement.origin_m
+    x, y, z = np.array(low_m).round(3).tolist()
     return Placement((x, y, z))
 
 

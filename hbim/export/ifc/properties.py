@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 
 from hbim.checking.accuracy import loa
 from hbim.core.ids import global_id
 from hbim.core.site import Dimension, Element, Value
 from hbim.export.ifc.draft import LABEL_LENGTH, Draft, revit_name
-from hbim.export.ifc.step import Token, typed
+from hbim.export.ifc.step import Token, encode, typed
 
 _BAR = {"length_m": "Length", "height_m": "Length", "volume_m3": "NetVolume"}
 _FILLING = {"width_m": "Width", "height_m": "Height", "area_m2": "Area"}
@@ -64,7 +65,7 @@ def property_set(draft: Draft, guid: str, name: str, values: Mapping[str, object
         if value is not None and str(value).strip():
             unique = revit_name(key)[: LABEL_LENGTH - 8] or "_"
             named[f"{unique} {len(named)}" if unique in named else unique] = value
-    properties = [draft.add("IfcPropertySingleValue", Name=key, NominalValue=_typed(named[key])) for key in named]
+    properties = [draft.append(f"IFCPROPERTYSINGLEVALUE({encode(key)},$,{_typed(named[key])},$)") for key in named]
     return draft.root("IfcPropertySet", global_id(guid, name), name, HasProperties=properties) if named else None
 
 
@@ -144,6 +145,7 @@ def _survey_record(draft: Draft, element: Element) -> dict[str, object]:
     }
 
 
+@cache
 def _title(key: str) -> str:
     """`sill_height_m` as `SillHeight`."""
     stem, _, unit = key.rpartition("_")

@@ -1,9 +1,10 @@
 """IFC entities as ISO 10303-21 text. Writing lines is many times faster than building IfcOpenShell's objects."""
 
 import re
-from functools import cache
-from numbers import Integral
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from types import NoneType
+from typing import Any, TextIO
 
 from ifcopenshell import ifcopenshell_wrapper
 
@@ -14,6 +15,7 @@ class Token(str):
     """Text that is already in STEP syntax, such as a reference."""
 
 
+@cache
 def enum(name: str) -> Token:
     return Token(f".{name}.")
 
@@ -24,20 +26,40 @@ def typed(kind: str, value: object) -> Token:
 
 
 def encode(value: Any) -> str:
-    if isinstance(value, Token):
-        return value
-    if value is None:
-        return "$"
-    if isinstance(value, str):
-        return "'" + _NOT_PLAIN.sub(_escaped, value.replace("\\", "\\\\").replace("'", "''")) + "'"
-    if isinstance(value, tuple | list):
-        return "(" + ",".join(map(encode, value)) + ")"
-    if isinstance(value, bool):
-        return ".T." if value else ".F."
-    if isinstance(value, Integral):
-        return str(value)
-    digits = repr(round(float(value), 10) + 0.0)  # Adding zero drops the sign of -0.0.
+    """A value in STEP syntax."""
+    return _ENCODERS.get(type(value), _other)(value)
+
+
+@lru_cache(4096)  # Most are the names of properties and classes.
+def _text(value: str) -> str:
+    return "'" + _NOT_PLAIN.sub(_escaped, value.replace("\\", "\\\\").replace("'", "''")) + "'"
+
+
+@lru_cache(4096)
+def _real(value: float) -> str:
+    digits = repr(round(value, 10) + 0.0)  # Adding zero drops the sign of -0.0.
     return f"{value:.10f}".rstrip("0") if "e" in digits else digits.rstrip("0")
+
+
+def _aggregate(values: Iterable[Any]) -> str:
+    return f"({','.join(map(encode, values))})"
+
+
+def _other(value: Any) -> str:
+    """One of numpy's."""
+    return encode(value.item())
+
+
+_ENCODERS: dict[type, Callable[[Any], str]] = {
+    Token: str,
+    NoneType: lambda _: "$",
+    str: _text,
+    bool: lambda value: ".T." if value else ".F.",
+    int: str,
+    float: _real,
+    tuple: _aggregate,
+    list: _aggregate,
+}
 
 
 def _escaped(match: re.Match[str]) -> str:
@@ -64,52 +86,59 @@ def enum_values(schema: str, entity: str, attribute: str) -> tuple[str, ...]:
 
 
 @cache
-def _blanks(schema: str, entity: str) -> tuple[tuple[str, str], ...]:
-    """Each attribute in order, with what stands for it when it is not given."""
+def _template(schema: str, entity: str, given: tuple[str, ...]) -> str:
+    """An entity's record, to be formatted with the values of the `given` attributes."""
     declared = declaration(schema, entity)
-    return tuple(
-        (attribute.name(), "*" if derived else "$")
+    slots = [
+        f"{{{given.index(attribute.name())}}}" if attribute.name() in given else "*" if derived else "$"
         for attribute, derived in zip(declared.all_attributes(), declared.derived())
-    )
+    ]
+    return f"{entity.upper()}({','.join(slots)})"
 
 
 class StepFile:
-    """A growing list of numbered entities."""
+    """Numbered entities, written to `file` as they come."""
 
-    def __init__(self, schema: str) -> None:
+    def __init__(self, file: TextIO, schema: str, view: str, name: str, time: str, application: str) -> None:
         self.schema = schema
         self.count = 0
-        self._lines: list[str] = []
+        self._write = file.write
         self._shared: dict[str, Token] = {}
+        self._write(
+            "ISO-10303-21;\nHEADER;\n"
+            f"FILE_DESCRIPTION({encode([f'ViewDefinition [{view}]'])},'2;1');\n"
+            f"FILE_NAME{encode([name, time, [''], [''], application, application, ''])};\n"
+            f"FILE_SCHEMA({encode([schema])});\n"
+            "ENDSEC;\nDATA;\n"
+        )
 
     def add(self, entity: str, **attributes: object) -> Token:
         """Write an entity and return its reference. Attributes that this schema lacks are left out."""
-        return self._append(self._record(entity, attributes))
+        return self.append(self._record(entity, attributes))
 
     def share(self, entity: str, **attributes: object) -> Token:
         """As `add`, but an equal entity is written only once."""
-        record = self._record(entity, attributes)
+        return self.append_once(self._record(entity, attributes))
+
+    def append(self, record: str) -> Token:
+        """As `add`, for a record that the caller has formatted, which is quicker for the commonest."""
+        self.count += 1
+        reference = f"#{self.count}"
+        self._write(f"{reference}={record};\n")
+        return Token(reference)
+
+    def append_once(self, record: str) -> Token:
         if record not in self._shared:
-            self._shared[record] = self._append(record)
+            self._shared[record] = self.append(record)
         return self._shared[record]
 
     def add_block(self, lines: str, count: int) -> None:
         """Append `count` entities that the caller has formatted, numbered from `self.count + 1`."""
-        self._lines.append(lines)
+        self._write(lines)
         self.count += count
 
-    def lines(self, view: str, name: str, time: str, application: str) -> list[str]:
-        header = (
-            f"FILE_DESCRIPTION({encode([f'ViewDefinition [{view}]'])},'2;1');\n"
-            f"FILE_NAME{encode([name, time, [''], [''], application, application, ''])};\n"
-            f"FILE_SCHEMA({encode([self.schema])});\n"
-        )
-        return [f"ISO-10303-21;\nHEADER;\n{header}ENDSEC;\nDATA;\n", *self._lines, "ENDSEC;\nEND-ISO-10303-21;\n"]
+    def finish(self) -> None:
+        self._write("ENDSEC;\nEND-ISO-10303-21;\n")
 
     def _record(self, entity: str, attributes: dict[str, object]) -> str:
-        values = [encode(attributes[n]) if n in attributes else blank for n, blank in _blanks(self.schema, entity)]
-        return f"{entity.upper()}({','.join(values)})"
-
-    def _append(self, record: str) -> Token:
-        self.add_block(f"#{self.count + 1}={record};\n", 1)
-        return Token(f"#{self.count}")
+        return _template(self.schema, entity, tuple(attributes)).format(*map(encode, attributes.values()))

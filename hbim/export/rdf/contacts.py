@@ -1,5 +1,6 @@
 """Which elements touch, and which of two that touch carries the other."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,19 +44,30 @@ def contacts(bodies: Sequence[Body]) -> Iterator[tuple[int, int, float]]:
     first, second = shapely.STRtree(boxes).query(boxes)
     near = (first != second) & (low_m[first, 2] <= high_m[second, 2]) & (low_m[second, 2] <= high_m[first, 2])
     first, second = first[near], second[near]
-    samples_m = {row: _along_edges(bodies[row].mesh) for row in np.unique(first).tolist()}
-    heights: dict[tuple[int, int], list[Floats]] = {}
-    for row, others in zip(samples_m, np.split(second, np.flatnonzero(np.diff(first)) + 1)):
-        inside_m = [_inside(samples_m[other], low_m[row], high_m[row]) for other in others.tolist()]
-        xyz_m = np.concatenate(inside_m)
+    neighbours = dict(zip(np.unique(first).tolist(), np.split(second, np.flatnonzero(np.diff(first)) + 1)))
+    # The site is swept from west to east, and a body's samples are kept only while a neighbour is waiting for them.
+    samples_m: dict[int, Floats] = {}
+    waiting = {row: len(others) for row, others in neighbours.items()}
+    heights: dict[tuple[int, int], Floats] = defaultdict(lambda: np.zeros(2))  # Their sum and their count.
+    for row in sorted(neighbours, key=lambda row: low_m[row, 0]):
+        inside_m = []
+        for other in neighbours[row].tolist():
+            if other not in samples_m:
+                samples_m[other] = _along_edges(bodies[other].mesh)
+            inside_m.append(_inside(samples_m[other], low_m[row], high_m[row]))
+            waiting[other] -= 1
+            if not waiting[other]:
+                del samples_m[other]
+        xyz_m, mesh = np.concatenate(inside_m), bodies[row].mesh
         if len(xyz_m):
-            mesh = bodies[row].mesh
             touches = np.isfinite(TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m, REACH_M).distance_m)
-            owner = np.repeat(others, [len(part) for part in inside_m])[touches]
-            for other in set(owner.tolist()):
-                heights.setdefault((min(row, other), max(row, other)), []).append(xyz_m[touches, 2][owner == other])
-    for pair in sorted(heights):
-        yield *pair, float(np.concatenate(heights[pair]).mean())
+            owner = np.repeat(np.arange(len(inside_m)), [len(part) for part in inside_m])[touches]
+            sums = np.column_stack([np.bincount(owner, xyz_m[touches, 2]), np.bincount(owner)])
+            for other, found in zip(neighbours[row].tolist(), sums):
+                if found[1]:
+                    heights[min(row, other), max(row, other)] += found
+    for pair, (sum_m, count) in sorted(heights.items()):
+        yield *pair, float(sum_m / count)
 
 
 def _along_edges(mesh: Mesh) -> Floats:

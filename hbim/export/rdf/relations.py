@@ -11,12 +11,12 @@ import shapely
 from hbim.checking.accuracy import loa
 from hbim.core.files import staged_file
 from hbim.core.site import Element, Site
+from hbim.export.classes import bounds_spaces, class_name
 from hbim.export.rdf.contacts import Body, contacts, supports
 from hbim.export.rdf.settlement import add_places, add_shell_supports
 from hbim.export.scene import scene_of
 from hbim.taxonomy import Taxonomy, concept
 
-_BOUNDING = {"wall", "slab", "ceiling", "roof", "vault", "door", "window"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -34,13 +34,14 @@ def element_graph(site: Site) -> nx.MultiDiGraph:
         graph.add_node(element.global_id, **_facts(element, taxonomy))
     for element in site.elements:
         graph.add_edge(element.storey or site.global_id, element.global_id, "contains")
-        relation = "bounded_by" if concept(element.concept_id).shape in _BOUNDING else "contains"
+        relation = "bounded_by" if bounds_spaces(element) else "contains"
         graph.add_edges_from((space, element.global_id, relation, {}) for space in element.spaces)
         if element.host:
             graph.add_edge(element.host, element.global_id, "hosts")
+    scene = scene_of(site)
     bodies = {
-        element.global_id: Body(concept(element.concept_id), mesh, mesh.vertices_m.min(0), mesh.vertices_m.max(0))
-        for element, mesh in zip(site.elements, scene_of(site).meshes)
+        element.global_id: Body(concept(element.concept_id), mesh, *box_m)
+        for element, mesh, box_m in zip(site.elements, scene.meshes, scene.boxes_m)
         if len(mesh.faces)
     }
     _add_extents(graph, bodies, site)
@@ -74,7 +75,7 @@ def _facts(element: Element, taxonomy: Taxonomy) -> dict[str, object]:
         "name": element.name,
         "concept": concept(element.concept_id).key,
         "class_id": int(element.class_id),
-        "className": own.name if (own := taxonomy.get(element.class_id)) else concept(element.concept_id).name,
+        "className": class_name(taxonomy, element),
         **sizes,
         "assumed": " ".join(key for key, size in element.dimensions.items() if not size.measured) or None,
         "points": int(survey.points) or None,

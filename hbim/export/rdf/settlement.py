@@ -1,6 +1,7 @@
 """A settlement's attributes and relations, added to the network of its elements."""
 
 from collections import defaultdict
+from itertools import compress
 
 import networkx as nx
 import numpy as np
@@ -47,18 +48,15 @@ def add_shell_supports(graph: nx.MultiDiGraph, site: Site, bodies: dict[str, Bod
         elif terrain and bodies[key].concept.shape != "surface":
             graph.add_edge(terrain, key, "supports")
     for keys in shells.values():
-        foot_m = min(bodies[key].low_m[2] for key in keys)
-        for key in keys:
-            body = bodies[key]
-            if terrain and body.low_m[2] < foot_m + 0.01:
+        low_m, high_m = np.array([bodies[key].low_m for key in keys]), np.array([bodies[key].high_m for key in keys])
+        on_ground = low_m[:, 2] < low_m[:, 2].min() + 0.01
+        # Rows are what may carry, and columns what may be carried.
+        is_over = ((low_m < high_m[:, None] + (-0.3, -0.3, 0.3)) & (high_m > low_m[:, None] + 0.3)).all(axis=2)
+        is_over &= (high_m[:, 2] > high_m[:, 2, None] + 0.05) & (low_m[:, 2] > low_m[:, 2, None] + 0.3)
+        for key, stands, over in zip(keys, on_ground.tolist(), is_over.tolist()):
+            if terrain and stands:
                 graph.add_edge(terrain, key, "supports")
-            for other in keys if body.concept.shape in ("wall", "column") else ():
-                carried = bodies[other]
-                is_over = (carried.low_m < body.high_m + np.array([-0.3, -0.3, 0.3])).all() and (
-                    carried.high_m > body.low_m + 0.3
-                ).all()
-                if is_over and carried.high_m[2] > body.high_m[2] + 0.05 and carried.low_m[2] > body.low_m[2] + 0.3:
-                    graph.add_edges_from(
-                        [(key, other, "supports", {}), (key, other, "adjacent", {}), (other, key, "adjacent", {})]
-                    )
+            for other in compress(keys, over) if bodies[key].concept.shape in ("wall", "column") else ():
+                for edge in ((key, other, "supports"), (key, other, "adjacent"), (other, key, "adjacent")):
+                    graph.add_edge(*edge)
     return detailed

@@ -30,13 +30,12 @@ class Histogram:
 def deviations_m(scene: Scene, xyz_m: Floats, element_of_point: Ints) -> Floats:
     """Each point's distance from its own element, positive outside it; NaN for a point that has none."""
     signed_m = np.full(len(xyz_m), np.nan, np.float32)
-    first_faces = np.cumsum([0, *(len(mesh.faces) for mesh in scene.meshes)])
-    for mesh, first, rows in zip(scene.meshes, first_faces, rows_by(element_of_point)):
+    for row, (mesh, rows) in enumerate(zip(scene.meshes, rows_by(element_of_point))):
         if len(rows) and len(mesh.faces):
             own_m = xyz_m.take(rows, axis=0)
             hits = TriangleTree(mesh.vertices_m, mesh.faces).nearest(own_m)
             from_face_m = own_m - mesh.vertices_m.take(mesh.faces[hits.face, 0], axis=0)
-            outwards_m = np.einsum("ij,ij->i", from_face_m, scene.normals.take(first + hits.face, axis=0))
+            outwards_m = np.einsum("ij,ij->i", from_face_m, scene.normals[scene.faces_of(row)].take(hits.face, axis=0))
             signed_m[rows] = np.copysign(hits.distance_m, outwards_m)
     return signed_m
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from hbim.checking.accuracy import LOA_COLOURS, deviation_colours, loa
+from hbim.checking.accuracy import DEVIATION_RAMP, LOA_COLOURS, loa, ramp_steps
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
-from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name
+from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name, is_plant
 from hbim.export.drawings.views import PLAN_CUT_M
 from hbim.export.pictures import ModelView, PointView, scan_colours
 from hbim.export.points import has_colour
@@ -21,8 +21,7 @@ from hbim.export.report.tables import is_built
 from hbim.export.scene import Scene
 from hbim.geometry.density import sample_rows, strays
 from hbim.geometry.raster import Camera, framing, view_axes
-from hbim.geometry.solids import joined
-from hbim.taxonomy import Taxonomy, concept
+from hbim.taxonomy import Taxonomy
 
 UNMODELLED, UNSEEN = (170, 50, 190), (240, 130, 30)
 _PLAIN, _CUT = (222, 222, 222), (80, 80, 80)
@@ -96,21 +95,22 @@ def scan_pictures(scene: Scene, points: Points, cameras: Cameras, taxonomy: Taxo
 
 def model_pictures(scene: Scene, points: Points | None, cameras: Cameras, taxonomy: Taxonomy) -> dict[str, str]:
     elements = scene.site.elements
-    by_class = np.array([class_colour(taxonomy, element) for element in elements])
-    bands = [loa(element.survey.p95_m) if is_built(element) else None for element in elements]
-    is_plant = np.array([concept(element.concept_id).shape == "plant" for element in elements])
     views = {"model": (scene, ModelView(scene, cameras.whole))}
     if cameras.inside:
-        bare = scene.holding([joined([]) if hidden else mesh for hidden, mesh in zip(is_plant, scene.meshes)])
-        cut = bare.behind((0, 0, 1), cameras.cut_m)
+        cut = scene.within(np.array([[0, 0, 1, cameras.cut_m]]), lambda element: not is_plant(element))
         views["cutaway"] = cut, ModelView(cut, cameras.inside)
-    pictures = {name: view.picture(by_class) for name, (_, view) in views.items()}
+    pictures = {
+        name: view.picture(np.reshape([class_colour(taxonomy, each) for each in shown.site.elements], (-1, 3)))
+        for name, (shown, view) in views.items()
+    }
+    bands = [loa(element.survey.p95_m) if is_built(element) else None for element in elements]
     pictures["accuracy"] = views["model"][1].picture(np.array([LOA_COLOURS.get(band or "", _PLAIN) for band in bands]))
     for name, (shown, view) in views.items():
         if points is None:
             break
-        is_cut = np.abs(shown.mesh.vertices_m[:, 2][shown.mesh.faces] - cameras.cut_m).max(axis=1) < 1e-6
-        kind = np.append(np.where(is_cut, 2, ~is_plant[shown.element_of_face]), 0).astype(np.int8).take(view.face)
+        is_cut = (np.abs(shown.mesh.vertices_m[:, 2] - cameras.cut_m) < 1e-6)[shown.mesh.faces].all(axis=1)
+        is_fabric = np.array([not is_plant(each) for each in shown.site.elements], bool)
+        kind = np.append(np.where(is_cut, np.int8(2), is_fabric[shown.element_of_face]), np.int8(0)).take(view.face)
         kind[(kind == 1) & view.scanned(points.cloud.xyz_m, unseen_reach_m(points))] = 0
         pictures[f"unseen {name}"] = view.picture(np.array([_PLAIN, UNSEEN, _CUT]), kind)
     return {name: _data_uri(picture) for name, picture in pictures.items()}
@@ -140,8 +140,7 @@ def deviation_figures(
     for rows in (sample, *(shown[name][1][view.index[view.index >= 0]] for name, view in views.items())):
         needed[rows] = True
     signed_m = deviations_m(scene, xyz_m, np.where(needed, owner, -1))
-    steps = np.rint(127 + 127 * np.clip(np.nan_to_num(signed_m) / tolerance_m, -1, 1)).astype(np.uint8)
-    ramp = deviation_colours(np.linspace(-1, 1, 255))
+    steps, ramp = ramp_steps(signed_m, tolerance_m), DEVIATION_RAMP
     drawn = {f"deviation {name}": _data_uri(views[name].picture_of(steps[shown[name][1]], ramp)) for name in views}
     sample = sample[np.isfinite(signed_m[sample])]
     names, of_element = np.unique([class_name(taxonomy, element) for element in elements], return_inverse=True)

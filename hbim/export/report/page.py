@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hbim.checking.accuracy import LOA_BANDS_M, LOA_COLOURS, deviation_colours, loa
+from hbim.checking.accuracy import LOA_BANDS_M, LOA_COLOURS, deviation_colours, loa, tolerance_of
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.files import PathLike, staged_file
+from hbim.core.memory import give_back
 from hbim.core.site import Site
 from hbim.core.threads import side_by_side
 from hbim.export.classes import class_colour, class_name
@@ -29,7 +30,6 @@ SHOWN_POINTS = 3_000_000  # Several to a pixel.
 _LISTED = 8
 _NOTABLE_LEAN_DEG = 0.5
 _LARGE_FACES = 1_000_000
-_USUAL_TOLERANCE_M = 0.05
 _FILTERS: dict[str, Callable[..., Any]] = {
     "loa": loa,
     "number": lambda value, digits=0: f"{value:,.{digits}f}",
@@ -57,7 +57,7 @@ def write_report(
     The cloud is in the site's frame, and may be a random sample of the scan: every count comes from the site.
     """
     taxonomy, scene = Taxonomy.from_data(site.taxonomy), scene_of(site)
-    tolerance_m = float(site.provenance.settings.get("tolerance_m", _USUAL_TOLERANCE_M))
+    tolerance_m = tolerance_of(site)
     points = None if cloud is None or not len(cloud) else _shown(cloud, class_ids, element_of_point)
     built = [element for element in site.elements if is_built(element)]
     measured = [element for element in built if element.survey.p95_m is not None]
@@ -116,6 +116,10 @@ def _drawn(scene: Scene, points: figures.Points | None, taxonomy: Taxonomy, tole
         jobs.append(partial(figures.scan_pictures, scene, points, cameras, taxonomy))
     if site.settlement:
         jobs.append(lambda: {"map": map_of(site)})
-    # Each job makes a copy of the model, and there may not be room for several.
-    parts = side_by_side(*jobs) if len(scene.mesh.faces) < _LARGE_FACES else [job() for job in jobs]
-    return {name: figure for part in parts for name, figure in part.items()}
+    if len(scene.mesh.faces) < _LARGE_FACES:
+        return {name: figure for part in side_by_side(*jobs) for name, figure in part.items()}
+    drawn: dict[str, Any] = {}
+    for job in jobs:  # Each makes a copy of the model, and there may not be room for several.
+        give_back()
+        drawn |= job()
+    return drawn

@@ -15,6 +15,7 @@ from hbim.export.scene import Scene
 _MOST_BUILDINGS = 3
 _MOST_PLANS = 8
 _MOST_BYTES = 5_000_000
+_MOST_FACES = 2_500_000  # The site plan of more would take a gigabyte to draw, and be too large to include.
 _PAGE_MM = np.array([180, 215])
 _SCALES = [int(factor * 10**power) for power in range(1, 5) for factor in (1, 1.5, 2, 2.5, 3, 4, 5)]
 
@@ -38,7 +39,9 @@ def drawings(scene: Scene) -> dict[str, Any]:
     site, held = scene.site, Counter(element.storey for element in scene.site.elements)
     buildings = [each for each in site.buildings if not site.settlement or any(s.spaces for s in each.storeys)]
     buildings.sort(key=lambda building: -sum(held[storey.global_id] for storey in building.storeys))
-    views = [] if site.settlement or len(buildings) == 1 else views_of(scene, Request(("site",)))
+    has_site_plan = not site.settlement and len(buildings) != 1
+    is_too_large = has_site_plan and len(scene.mesh.faces) > _MOST_FACES
+    views = views_of(scene, Request(("site",))) if has_site_plan and not is_too_large else []
     for name in dict.fromkeys(building.name for building in buildings[:_MOST_BUILDINGS]):
         views += views_of(scene, Request(("plan", "section"), name))
     plans_so_far = np.cumsum([view.is_plan for view in views])
@@ -52,7 +55,7 @@ def drawings(scene: Scene) -> dict[str, Any]:
         if len(svg := to_svg([view], scale, for_page=True)) <= room:
             sheets.append(Sheet(view.title, view.is_plan, svg, scale, own[scale]))
             room -= len(svg)
-    return {"sheets": sheets, "undrawn": len(sheets) < len(views) or len(buildings) > _MOST_BUILDINGS}
+    return {"sheets": sheets, "undrawn": is_too_large or len(sheets) < len(views) or len(buildings) > _MOST_BUILDINGS}
 
 
 def _widths_mm(view: View) -> dict[int, float]:

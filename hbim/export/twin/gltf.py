@@ -34,6 +34,7 @@ class Gltf:
         self._lists: dict[str, list[Json]] = defaultdict(list)
         self._blocks: list[bytes] = []
         self._length = 0
+        self._materials: dict[str, int] = {}
 
     def add(self, kind: str, **members: Any) -> int:
         """Append to one of the file's lists, such as `meshes`, and return the index."""
@@ -85,8 +86,9 @@ class Gltf:
         if not is_lit:
             material["extensions"] = {"KHR_materials_unlit": {}}
             self.used.add("KHR_materials_unlit")
-        known = self._lists["materials"]
-        return known.index(material) if material in known else self.add("materials", **material)
+        if (key := repr(material)) not in self._materials:
+            self._materials[key] = self.add("materials", **material)
+        return self._materials[key]
 
     def write(self, path: Path, **root: Any) -> None:
         """Write the file, with every node so far under a root that has the given members."""

@@ -1,8 +1,10 @@
 """What the twin says about each element and about the site."""
 
+import numpy as np
+
 from hbim.core.site import Site, Value
 from hbim.export.crs import describe_crs
-from hbim.export.places import facts_of
+from hbim.export.places import facts_of, to_survey
 from hbim.export.schedule import schedule_rows
 
 Record = dict[str, Value]
@@ -24,7 +26,6 @@ def element_records(site: Site) -> list[Record]:
 def site_record(site: Site) -> Record:
     """`origin_x`, `origin_y` and `origin_z` are the survey's coordinates of the model's origin."""
     frame, made = site.frame, site.provenance
-    units_m = frame.plan_unit_m, frame.plan_unit_m, frame.height_unit_m
-    origin = {f"origin_{axis}": value_m / unit_m for axis, value_m, unit_m in zip("xyz", frame.origin_m, units_m)}
+    origin = dict(zip(("origin_x", "origin_y", "origin_z"), to_survey(frame, np.zeros((1, 3)))[0].tolist()))
     words = {"site_id": site.global_id, "site": site.name, "crs": describe_crs(frame).code, "created": made.created}
     return {**words, **origin, "plan_unit_m": frame.plan_unit_m, "height_unit_m": frame.height_unit_m}

@@ -10,14 +10,14 @@ from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.errors import HbimError
 from hbim.core.site import Site
 from hbim.core.threads import thread_map
-from hbim.export.classes import class_colour
+from hbim.export.classes import class_colour, is_plant
 from hbim.export.points import concatenated
 from hbim.export.scene import Scene
 from hbim.geometry.atlas import bake, split_vertices
 from hbim.geometry.groups import rows_by
 from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
-from hbim.taxonomy import Taxonomy, concept
+from hbim.taxonomy import Taxonomy
 
 BAKED_POINTS = 6_000_000
 _SKIN_WEIGHT = 1_000_000  # In points; a triangle counts as several.
@@ -61,8 +61,7 @@ def skins_of(scene: Scene, chunks: list[Array]) -> list[Skin]:
     if samples is not None:
         own = rows_by(samples["element_id"].astype(np.intp) - 1, len(site.elements))
         # A crown's points fill it, so they are the slowest to place on its surface and add the least.
-        is_plant = [concept(element.concept_id).shape == "plant" for element in site.elements]
-        own = [rows[:: 1 + 2 * thin] for rows, thin in zip(own, is_plant)]
+        own = [rows[:: 1 + 2 * is_plant(element)] for rows, element in zip(own, site.elements)]
         weights += [len(rows) for rows in own]
     plain = plain_colours(site)
 
@@ -71,7 +70,7 @@ def skins_of(scene: Scene, chunks: list[Array]) -> list[Skin]:
         mesh, face_counts = joined(meshes), [len(each.faces) for each in meshes]
         member = np.repeat(np.arange(len(meshes)), [len(each.vertices_m) for each in meshes])
         if samples is None:
-            normals = scene.normals[np.isin(scene.element_of_face, elements)]
+            normals = np.concatenate([scene.normals[scene.faces_of(row)] for row in elements])
             normals[np.abs(normals).max(axis=1) < 0.5] = 0, 0, 1  # A triangle with no area has none of its own.
             source, faces = split_vertices(mesh.faces, np.rint(50 * normals + 50).astype(int) @ (1, 101, 101**2))
             at_vertex = np.empty((len(source), 3), np.float32)
