@@ -75,11 +75,6 @@ def is_built_in(taxonomy: Taxonomy) -> bool:
     return taxonomy.name in built_in_names() and _built_in(taxonomy.name).title == taxonomy.title
 
 
-def files_of(*taxonomies: PathLike | Taxonomy | None) -> list[Path]:
-    """Those of the arguments that name files, which no output may replace."""
-    return [Path(each) for each in taxonomies if each and not isinstance(each, Taxonomy) and not built_in_called(each)]
-
-
 def read_taxonomy(path: Path) -> Taxonomy:
     """Read a file in the format of its suffix. The readers load only when needed, since their libraries are slow to."""
     suffix = path.suffix.casefold()

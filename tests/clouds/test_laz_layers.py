@@ -73,3 +73,9 @@ def test_a_truncated_file_is_an_error(tmp_path, share):
     with pytest.raises(HbimError, match=r"in\.laz"):
         map_scan(tmp_path / "in.laz", "heritage", "arch", tmp_path / "out.laz")
     assert not (tmp_path / "out.laz").exists()
+
+
+def test_a_plain_file_is_not_passed_off_as_copc(tmp_path):
+    written(tmp_path / "in.laz")
+    with pytest.raises(HbimError, match="COPC"):
+        map_scan(tmp_path / "in.laz", "heritage", "arch", tmp_path / "out.copc.laz")
