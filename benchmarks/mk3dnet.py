@@ -10,7 +10,7 @@ from benchmarks.harness import DATA, Figure, best_seconds
 from hbim.clouds import read_scan
 from hbim.core.arrays import Floats, Ints
 from hbim.core.threads import thread_map
-from hbim.geometry.raster import Camera, Seen, draw_points
+from hbim.geometry.rendering import Camera, Seen, draw_points
 from hbim.segmentation.mk3dnet.lifting import VOTERS, Votes
 from hbim.segmentation.mk3dnet.maps import render
 from hbim.segmentation.mk3dnet.surface import Surface

@@ -10,7 +10,7 @@ from hbim.core.cloud import Cloud
 from hbim.export.points import greys
 from hbim.export.scene import Scene
 from hbim.geometry.density import sample_rows
-from hbim.geometry.raster import Camera, Seen, draw_points, draw_triangles
+from hbim.geometry.rendering import Camera, Seen, draw_points, draw_triangles
 
 _LIGHT = np.array([-0.42, 0.57, 0.71])  # In the camera's axes: from the upper left.
 _CUT_SHADE = 0.3

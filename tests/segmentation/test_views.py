@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from sklearn.neighbors import KNeighborsClassifier
 
 from hbim.core.cloud import Cloud
-from hbim.geometry.raster import Camera, draw_points, draw_splats, view_axes
+from hbim.geometry.rendering import Camera, draw_points, draw_splats, view_axes
 from hbim.geometry.voxels import voxelise
 from hbim.segmentation.mk3dnet.inputs import CHANNELS_OF, SHOWN, picture_of
 from hbim.segmentation.mk3dnet.lifting import VOTERS, Votes, fill

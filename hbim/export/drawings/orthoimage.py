@@ -16,7 +16,7 @@ from hbim.export.drawings.notes import Notes, arrange, extent_m, notes_for, roun
 from hbim.export.drawings.views import View
 from hbim.export.pictures import PointView, scan_colours
 from hbim.geometry.density import spacing_m
-from hbim.geometry.raster import Camera, draw_points
+from hbim.geometry.rendering import Camera, draw_points
 
 MOST_PIXELS = 80_000_000
 _PRINT_PIXEL_MM = 0.2

@@ -9,7 +9,7 @@ from hbim.core.arrays import Floats
 from hbim.export.classes import is_plant
 from hbim.export.drawings.views import PLAN_CUT_M, View, clear_cut_m, survey_height
 from hbim.export.scene import Scene
-from hbim.geometry.raster import view_axes
+from hbim.geometry.rendering import view_axes
 from hbim.taxonomy import concept
 
 

@@ -14,7 +14,7 @@ from hbim.core.site import Building, Element, Site, Space, Storey
 from hbim.export.classes import is_plant
 from hbim.export.drawings.request import ELEVATIONS, Request
 from hbim.export.scene import Scene
-from hbim.geometry.raster import view_axes
+from hbim.geometry.rendering import view_axes
 
 PLAN_CUT_M = 1.2
 _SPLIT_M = 1.0

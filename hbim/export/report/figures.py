@@ -20,7 +20,7 @@ from hbim.export.report.deviation import Histogram, deviations_m, histogram_of
 from hbim.export.report.tables import is_built
 from hbim.export.scene import Scene
 from hbim.geometry.density import sample_rows, strays
-from hbim.geometry.raster import Camera, framing, view_axes
+from hbim.geometry.rendering import Camera, framing, view_axes
 from hbim.taxonomy import Taxonomy
 
 UNMODELLED, UNSEEN = (170, 50, 190), (240, 130, 30)

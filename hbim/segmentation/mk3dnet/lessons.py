@@ -7,7 +7,7 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.geometry.groups import rows_by
-from hbim.geometry.raster import view_axes
+from hbim.geometry.rendering import view_axes
 from hbim.segmentation.mk3dnet.inputs import picture_of
 from hbim.segmentation.mk3dnet.maps import Maps, render
 from hbim.segmentation.mk3dnet.surface import Surface

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hbim.core.arrays import Array, Floats, Ints
-from hbim.geometry.raster import Camera, draw_points, draw_splats
+from hbim.geometry.rendering import Camera, draw_points, draw_splats
 from hbim.segmentation.mk3dnet.surface import Surface
 from hbim.segmentation.mk3dnet.views import View
 

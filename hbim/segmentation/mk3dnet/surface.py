@@ -10,7 +10,7 @@ from hbim.core.threads import row_blocks, thread_map
 from hbim.geometry.density import spacing_m
 from hbim.geometry.eigen import COUNT, MOMENTS, NORMAL, PLANE_COLUMNS, SPREAD, fill_planes, moments_by
 from hbim.geometry.lattice import Lattice
-from hbim.geometry.raster import Camera
+from hbim.geometry.rendering import Camera
 from hbim.geometry.voxels import MINIMUM, SUM, Voxels, pool_rows, voxelise
 
 FINEST_PIXEL_M = 0.03  # Finer pixels would leave a view too small to hold a door and its wall.

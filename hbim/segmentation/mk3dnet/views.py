@@ -10,7 +10,7 @@ from hbim.core.arrays import Floats, Ints
 from hbim.core.threads import thread_map
 from hbim.geometry.groups import rows_by
 from hbim.geometry.lattice import Lattice
-from hbim.geometry.raster import Camera, draw_points, view_axes
+from hbim.geometry.rendering import Camera, draw_points, view_axes
 from hbim.geometry.voxels import voxelise
 from hbim.segmentation.mk3dnet.surface import PATCH_PIXELS, Surface, roughness
 

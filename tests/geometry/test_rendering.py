@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbim.geometry.raster import Camera, draw_points, draw_triangles, framing, view_axes
+from hbim.geometry.rendering import Camera, draw_points, draw_triangles, framing, view_axes
 from hbim.geometry.triangles import TriangleTree
 
 
