@@ -26,7 +26,7 @@ from hbim.reconstruction.fitting import fit_all
 from hbim.reconstruction.levels import Block, find_blocks
 from hbim.reconstruction.rooms import scene_areas
 from hbim.reconstruction.strays import without_strays
-from hbim.reconstruction.survey import owners, surveys
+from hbim.reconstruction.survey import owners, points_by_class, surveys
 from hbim.reconstruction.tidying import tidy
 from hbim.taxonomy import Taxonomy, concept, concept_named, hub, map_ids
 
@@ -112,9 +112,8 @@ def reconstruct(
         for row, draft in enumerate(drafts)
     )
     site = Site(
-        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements, _counts(class_ids),
-        _counts(class_ids[of_point < 0]),
-        notes=_notes(drafts, records),
+        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements, points_by_class(class_ids),
+        points_by_class(class_ids[of_point < 0]), notes=_notes(drafts, records),
     )  # fmt: skip
     return Reconstruction(site, of_point, concept_ids, class_ids)
 
@@ -211,8 +210,3 @@ def _notes(drafts: list[Draft], records: list[Survey]) -> tuple[str, ...]:
         ),
     }
     return tuple(f"{what}: {count}." for what, count in counts.items() if count)
-
-
-def _counts(class_ids: Ints) -> dict[int, int]:
-    counts = np.bincount(class_ids)
-    return {int(class_id): int(counts[class_id]) for class_id in np.flatnonzero(counts)}

@@ -24,10 +24,11 @@ def share_components(drafts: list[Draft]) -> None:
         limits_m = np.full(sizes_m.shape[1], 0.5 * family[0].kind.tolerance_m)
         limits_m[:-1] /= 2 if family[0].kind.shape == "column" else 1
         is_alike = np.array([(np.abs(sizes_m - row_m) <= limits_m).all(axis=1) for row_m in sizes_m])
-        while is_alike.sum(axis=1).max() > 1:
-            first = int(is_alike.sum(axis=1).argmax())
-            rows, model = np.flatnonzero(is_alike[first]), family[first]
-            is_alike[rows], is_alike[:, rows] = False, False
+        peers, is_free = is_alike.sum(axis=1), np.ones(len(family), bool)
+        while peers[first := int(peers.argmax())] > 1:
+            rows, model = np.flatnonzero(is_alike[first] & is_free), family[first]
+            peers -= is_alike[rows].sum(axis=0)
+            peers[rows], is_free[rows] = 0, False
             name = _name(model)
             names[name] += 1
             for row in rows:

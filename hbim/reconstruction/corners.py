@@ -7,7 +7,7 @@ import shapely
 
 from hbim.core.arrays import Floats
 from hbim.geometry.outlines import polygons_in
-from hbim.geometry.solids import axes_of, to_local, to_site
+from hbim.geometry.solids import to_local, to_site
 from hbim.reconstruction.evidence import Evidence
 from hbim.reconstruction.plates import Plate
 
@@ -45,7 +45,7 @@ def _span(evidence: Evidence, wall: Plate, other: Plate) -> None:
     is_measured, depth_m = wall.leaves[-1].is_measured and other.leaves[-1].is_measured, wall.leaves[-1].depth_m
     if is_measured and stop_m - start_m > 0.3 and top_m - bottom_m > 1.5 and np.abs(own_m - other_m)[:, 2].max() < 0.03:
         box_m = np.array([(start_m - 0.2, bottom_m - 0.2, 0.25 * depth_m), (stop_m + 0.2, top_m + 0.2, 0.75 * depth_m)])
-        rows, _ = evidence.lattice.within(np.array(wall.placement.origin_m), axes_of(wall.placement), *box_m)
+        rows, _ = evidence.within(wall.placement, box_m)
         if len(rows) < 5:
             wall.outline |= shapely.box(start_m - _SLACK_M, bottom_m, stop_m + _SLACK_M, top_m)
 

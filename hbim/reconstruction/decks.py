@@ -6,7 +6,8 @@ from hbim.reconstruction.drafts import WITHIN_SHARE, Draft, measured
 from hbim.reconstruction.drapes import drape
 from hbim.reconstruction.faces import Face
 from hbim.reconstruction.leaves import drafts_of
-from hbim.reconstruction.plates import Habit, Plate, Plating
+from hbim.reconstruction.plates import Habit, Plate
+from hbim.reconstruction.plating import Plating
 
 # In order: a ceiling close under a floor or a roof is its soffit, and only the others are elements of their own.
 _HABITS = (

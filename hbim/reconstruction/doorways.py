@@ -18,16 +18,18 @@ _REVEAL_M = 0.45
 _HEIGHT_M, _WIDTH_M = (1.75, 2.6), (0.55, 2.1)
 
 
-def doorways(evidence: Evidence, wall: Ints, centre_m: Floats, normal: Floats) -> Iterator[tuple[Ints, Ints]]:
+def doorways(
+    evidence: Evidence, normals: Floats, wall: Ints, centre_m: Floats, normal: Floats
+) -> Iterator[tuple[Ints, Ints]]:
     """For each door in the plane of the samples `wall`: its samples, and those of the wall's faces about it."""
     placement = placed(centre_m, normal)
     own_m = to_local(placement, evidence.xyz_m[wall])
     box_m = bounds_m(own_m) + np.array([[-0.15], [0.15]])
     box_m[:, 2] = -_REVEAL_M, _REVEAL_M
-    rows, local_m = evidence.lattice.within(centre_m, axes_of(placement), *box_m)
+    rows, local_m = evidence.within(placement, box_m)
     local_m[:, 2] -= median(own_m[:, 2])
     raster, off_m = Raster.around(box_m, evidence.cell_m), np.abs(local_m[:, 2])
-    facing = np.abs(evidence.normals[rows] @ axes_of(placement).T)
+    facing = np.abs(normals[rows] @ axes_of(placement).T)
     is_flat = facing[:, 2] > 0.8
     is_face = is_flat & (off_m < _ARCHITRAVE_M[1])
     if not is_face.any():

@@ -8,11 +8,13 @@ import numba
 import numpy as np
 
 from hbim.core.arrays import Floats, Ints, Mask
+from hbim.core.shapes import Placement
 from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.density import spacing_m, strays
 from hbim.geometry.groups import rows_by
 from hbim.geometry.lattice import Lattice
 from hbim.geometry.planes import ANY_KIND
+from hbim.geometry.solids import axes_of
 from hbim.geometry.voxels import voxelise
 from hbim.reconstruction.brief import Brief
 from hbim.taxonomy import Taxonomy, concept, hub
@@ -70,7 +72,7 @@ class Evidence:
         self.xyz_m = self.cloud_m.take(chosen, axis=0)
         self.lattice = Lattice(self.xyz_m, self.cell_m)
         self.kind_of_point, self.kind = kind_of_point, kind_of_point[chosen]
-        self.normals = np.zeros_like(self.xyz_m)
+        self.normals = np.zeros_like(self.xyz_m)  # They depend on the final kinds, so `grow_regions` sets them.
 
     def of_shape(self, *shapes: str) -> list[Kind]:
         """The kinds that have one of the shapes."""
@@ -83,6 +85,10 @@ class Evidence:
     def count_of(self, area_m2: float) -> float:
         """How many samples an area of surface holds."""
         return area_m2 / self.cell_m**2
+
+    def within(self, placement: Placement, box_m: Floats) -> tuple[Ints, Floats]:
+        """The samples between a low and a high corner in a frame, and their positions in that frame."""
+        return self.lattice.within(np.array(placement.origin_m), axes_of(placement), *box_m)
 
     def is_vouched(self, points: Ints) -> bool:
         """Whether most of these points have labels that geometry may not change."""

@@ -15,7 +15,7 @@ from hbim.reconstruction.regions import (
     join_touching,
     kinds_by_region,
     planes_by_region,
-    touching_pairs,
+    seams_of,
     widened,
 )
 from hbim.reconstruction.sides import look_around
@@ -89,12 +89,9 @@ def find_faces(evidence: Evidence) -> Faces:
 
 
 def _meetings(evidence: Evidence, region: Ints, normals: Floats) -> tuple[list[dict[int, int]], list[Floats]]:
-    first, second, samples, starts = touching_pairs(evidence, region)
-    if len(first) == 0:
+    if not (met := seams_of(evidence, region)):
         return [{} for _ in normals], [np.empty((0, 2, 3)) for _ in normals]
-    counts, xyz_m = np.diff(starts, append=len(samples)), evidence.xyz_m[samples].astype(float)
-    seam_m = np.add.reduceat(xyz_m, starts) / counts[:, None]
-    back = np.minimum(np.searchsorted(first << 32 | second, second << 32 | first), len(first) - 1)
+    first, second, back, counts, seam_m = met.first, met.second, met.back, met.counts, met.middle_m
     along = np.cross(normals[first], normals[second])
     sine = np.linalg.norm(along, axis=1)
     is_edge = (sine > 0.3) & (counts >= 3) & (second[back] == first)
@@ -103,8 +100,8 @@ def _meetings(evidence: Evidence, region: Ints, normals: Floats) -> tuple[list[d
     across = np.cross(along, normals[first])
     slide_m = ((seam_m[back] - seam_m) * normals[second]).sum(axis=1) / np.maximum(sine, 0.3)
     through_m = seam_m + across * slide_m[:, None]
-    on_m = ((xyz_m - np.repeat(through_m, counts, axis=0)) * np.repeat(along, counts, axis=0)).sum(axis=1)
-    ends_m = np.column_stack([extreme.reduceat(on_m, starts) for extreme in (np.minimum, np.maximum)])
+    on_m = ((met.xyz_m - np.repeat(through_m, counts, axis=0)) * np.repeat(along, counts, axis=0)).sum(axis=1)
+    ends_m = np.column_stack([extreme.reduceat(on_m, met.starts) for extreme in (np.minimum, np.maximum)])
     edges_m = through_m[:, None] + ends_m[:, :, None] * along[:, None]
     pairs = rows_by(first, len(normals))
     touching = [dict(zip(second[rows].tolist(), counts[rows].tolist())) for rows in pairs]

@@ -14,7 +14,7 @@ from hbim.reconstruction.faces import Faces, find_faces
 from hbim.reconstruction.joinery import fit_joinery
 from hbim.reconstruction.objects import fit_objects, fit_plants
 from hbim.reconstruction.openings import find_openings
-from hbim.reconstruction.plates import Plating
+from hbim.reconstruction.plating import Plating
 from hbim.reconstruction.railings import fit_railings
 from hbim.reconstruction.stairs import fit_stairs
 from hbim.reconstruction.terrain import fit_mass, fit_surface

@@ -8,7 +8,6 @@ from scipy import ndimage
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.shapes import Placement
 from hbim.geometry.rasters import Raster, closed, grown, opened, without_holes
-from hbim.geometry.solids import axes_of
 from hbim.reconstruction.evidence import FILLERS, PLANAR, UNLABELLED, Evidence
 
 _BRIDGED_M = 0.45  # Half the widest crack that is closed, which a cross wall or a pilaster leaves.
@@ -192,7 +191,7 @@ def _is_shadow(evidence: Evidence, view: View, wide: tuple[slice, slice], gap: M
     raster, placement = view.raster, view.placement
     window = Raster(raster.low_m + np.array([span.start for span in wide]) * raster.cell_m, raster.cell_m, gap.shape)
     box_m = np.array([(*window.low_m, -1.3 if view.is_upright else -2.4), (*window.high_m, 0.03)])
-    rows, local_m = evidence.lattice.within(np.array(placement.origin_m), axes_of(placement), *box_m)
+    rows, local_m = evidence.within(placement, box_m)
     kind = evidence.kind[rows]
     if _share(closed(window.mask(local_m[evidence.having(*_OCCLUDERS)[kind] & (local_m[:, 2] > -1.3)]), 3), gap) > 0.3:
         return True

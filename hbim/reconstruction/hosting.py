@@ -1,9 +1,9 @@
 """Door and window points, given to the wall that they stand in and parted into one group for each opening."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import shapely
@@ -11,12 +11,14 @@ import shapely
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.geometry.groups import quantile, spread
 from hbim.geometry.rasters import bounds_m, grown
-from hbim.geometry.solids import axes_of, to_local, to_site
+from hbim.geometry.solids import to_local, to_site
 from hbim.reconstruction.evidence import FILLERS, Cluster, Evidence, Kind
+from hbim.reconstruction.faces import THICKEST_M
 from hbim.reconstruction.plates import Plate
 from hbim.reconstruction.profiles import Profile
 
 _PROUD_M = 0.15  # How far a frame may stand out of its wall.
+_APART_M = (3.0, 1.5)  # The widest gap between parts of one opening, along a wall and up it.
 
 
 @dataclass(eq=False)
@@ -39,27 +41,32 @@ def labelled_openings(evidence: Evidence, hosts: list[Plate], reaches: shapely.S
     parts: dict[Plate, list[Opening]] = defaultdict(list)
     for kind in evidence.of_shape(*FILLERS):
         for cluster in evidence.clusters(kind, 0.12, 0.1 if evidence.is_predicted else 0.02):
-            near = np.sort(reaches.query(shapely.box(*bounds_m(cluster.xyz_m[:, :2]).ravel()), "intersects"))
+            near = np.sort(reaches.query(_plan_box(cluster.xyz_m), "intersects"))
             if plate := _host([hosts[k] for k in near], cluster):
                 local_m = to_local(plate.placement, evidence.cloud_m[cluster.points])
                 parts[plate] += _split(evidence, plate, kind, cluster.points, local_m)
-    for plate, other in combinations([plate for plate in hosts if parts[plate]], 2):
-        if abs(plate.face.normal @ other.face.normal) > 0.999:
-            _across_joint(evidence, plate, parts[plate], parts[other])
+    _join_in_line(evidence, [plate for plate in hosts if parts[plate]], parts)
     return {plate: _merged(evidence, plate, parts[plate]) for plate in hosts}
 
 
 def is_in_wall(plate: Plate, local_m: Floats) -> Mask:
     """Which points lie within the plate's thickness, or nearly."""
-    return (local_m[:, 2] > -_PROUD_M) & (local_m[:, 2] < max(leaf.depth_m for leaf in plate.leaves) + _PROUD_M)
+    return (local_m[:, 2] > -_PROUD_M) & (local_m[:, 2] < plate.deepest_m + _PROUD_M)
 
 
 def plan_reach(plate: Plate) -> shapely.Geometry:
     """The part of the plan in which its doors and windows may lie."""
-    depth_m = max(leaf.depth_m for leaf in plate.leaves)
-    (u0, v0), (u1, v1) = plate.raster.low_m, plate.raster.high_m
-    corners_m = np.array([(u, v, w) for u in (u0, u1) for v in (v0, v1) for w in (-_PROUD_M, depth_m + _PROUD_M)])
+    return in_plan(plate, (*plate.raster.low_m, *plate.raster.high_m), _PROUD_M)
+
+
+def in_plan(plate: Plate, box_m: Sequence[float], proud_m: float) -> shapely.Geometry:
+    """A rectangle of the plate's face seen from above, through its thickness and `proud_m` past each side."""
+    corners_m = np.array(list(product(box_m[::2], box_m[1::2], (-proud_m, plate.deepest_m + proud_m))))
     return shapely.convex_hull(shapely.multipoints(to_site(plate.placement, corners_m)[:, :2]))
+
+
+def _plan_box(xyz_m: Floats) -> shapely.Polygon:
+    return shapely.box(*bounds_m(xyz_m[:, :2]).ravel())
 
 
 def _host(plates: list[Plate], cluster: Cluster) -> Plate | None:
@@ -88,9 +95,8 @@ def _part(plate: Plate, kind: Kind, points: Ints, local_m: Floats) -> Opening:
 def _is_divided(evidence: Evidence, plate: Plate, low_m: Floats, high_m: Floats, axis: int) -> bool:
     """Whether a pier, a post or a frame runs along the strip between two parts, which lie apart along `axis`."""
     margin_m = np.eye(2)[1 - axis] * 0.15 * (high_m - low_m)
-    depth_m = max(leaf.depth_m for leaf in plate.leaves)
-    box_m = np.array([(*(low_m + margin_m), -0.08), (*(high_m - margin_m), depth_m + 0.08)])
-    rows, local_m = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    box_m = np.array([(*(low_m + margin_m), -0.08), (*(high_m - margin_m), plate.deepest_m + 0.08)])
+    rows, local_m = evidence.within(plate.placement, box_m)
     along_m = local_m[evidence.having("wall", "column", "object", "beam")[evidence.kind[rows]], 1 - axis]
     return len(np.unique(along_m // evidence.cell_m)) * evidence.cell_m > 0.3 * np.ptp(box_m[:, 1 - axis])
 
@@ -108,6 +114,21 @@ def _split(evidence: Evidence, plate: Plate, kind: Kind, points: Ints, local_m: 
                     yield from _split(evidence, plate, kind, points[side], local_m[side])
                 return
     yield whole
+
+
+def _join_in_line(evidence: Evidence, plates: list[Plate], parts: dict[Plate, list[Opening]]) -> None:
+    """Give an opening that runs across a joint to the earlier plate. It may run on from there across the next."""
+    boxes = [_plan_box(evidence.cloud_m[np.concatenate([part.points for part in parts[each]])]) for each in plates]
+    tree, reach_m = shapely.STRtree(boxes), max(_APART_M) + THICKEST_M + 2 * _PROUD_M
+    later = [{k for k in tree.query(box, "dwithin", reach_m).tolist() if k > row} for row, box in enumerate(boxes)]
+    for plate, waiting in zip(plates, later):
+        while waiting:
+            waiting.remove(row := min(waiting))
+            other, before = plates[row], len(parts[plate])
+            if abs(plate.face.normal @ other.face.normal) > 0.999:
+                _across_joint(evidence, plate, parts[plate], parts[other])
+            if len(parts[plate]) > before:
+                waiting |= later[row]
 
 
 def _across_joint(evidence: Evidence, plate: Plate, parts: list[Opening], others: list[Opening]) -> None:
@@ -138,7 +159,7 @@ def _are_one(evidence: Evidence, plate: Plate, a: Opening, b: Opening) -> bool:
     low_m, high_m = np.maximum(a.profile.low_m, b.profile.low_m), np.minimum(a.profile.high_m, b.profile.high_m)
     shared_m, axis = high_m - low_m, int((high_m - low_m).argmin())
     smaller_m = np.minimum(a.profile.high_m - a.profile.low_m, b.profile.high_m - b.profile.low_m)
-    if shared_m[1 - axis] < 0.6 * smaller_m[1 - axis] or shared_m[axis] < (-3.0, -1.5)[axis]:
+    if shared_m[1 - axis] < 0.6 * smaller_m[1 - axis] or shared_m[axis] < -_APART_M[axis]:
         return False
     if shared_m[axis] > 0:
         return True

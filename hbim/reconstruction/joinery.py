@@ -1,5 +1,7 @@
 """Doors and windows as solids: a frame, what closes it, any leaves that stand open, and the void in the wall."""
 
+from collections import defaultdict
+
 import numpy as np
 import shapely
 
@@ -21,14 +23,15 @@ _OVERCUT_M = 0.2  # A void reaches past the wall's faces and edges, so that the 
 
 def fit_joinery(evidence: Evidence, openings: list[Opening]) -> list[Draft]:
     """A draft for each opening whose wall has one. The wall's area becomes net of it."""
-    drafts = []
+    drafts, voids_of = [], defaultdict[Draft, list[Extrusion]](list)
     for opening in openings:
         if opening.kind and (host := opening.plate.draft):
-            drafts.append(_joinery(evidence, opening, opening.kind))
+            drafts.append(draft := _joinery(evidence, opening, opening.kind))
             host.dimensions |= measured(area_m2=host.dimensions["area_m2"].value - opening.profile.polygon.area)
+            if draft.opening and len(host.shapes) > 1:
+                voids_of[host].append(draft.opening)
     # IfcOpenShell keeps a solid that the voids would remove entirely.
-    for host in {draft.host for draft in drafts if draft.host and len(draft.host.shapes) > 1}:
-        voids = [draft.opening for draft in drafts if draft.host is host and draft.opening]
+    for host, voids in voids_of.items():
         host.shapes = [
             shape for shape in host.shapes if not _is_small(shape) or volume_m3(mesh_of([shape], voids)) > 1e-3
         ]
@@ -72,8 +75,7 @@ def _joinery(evidence: Evidence, opening: Opening, kind: Kind) -> Draft:
             extruded(polygon, frame_at(at_m - panel_m / 2), panel_m) for polygon in without_slivers(outer & inner, 0.02)
         ]
     draft = Draft(kind, shapes + leaves, points=opening.points, host=plate.draft, placement=placement)
-    deepest_m = max(leaf.depth_m for leaf in plate.leaves)
-    draft.opening = Extrusion(frame_at(-_OVERCUT_M), _void_m(opening) - profile.low_m, deepest_m + 2 * _OVERCUT_M)
+    draft.opening = Extrusion(frame_at(-_OVERCUT_M), _void_m(opening) - profile.low_m, plate.deepest_m + 2 * _OVERCUT_M)
     draft.dimensions = measured(width_m=width_m, height_m=height_m, area_m2=outer.area)
     draft.dimensions["depth_m"] = assumed(depth_m, is_seen)
     draft.attributes = {"form": profile.form, "found_from": "labels" if len(opening.points) else "a hole in the wall"}

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import shapely
 
-from hbim.core.arrays import Floats
+from hbim.core.arrays import Array, Floats, Ints
 from hbim.core.shapes import Mesh
-from hbim.geometry.groups import median
+from hbim.geometry.groups import median, rows_by
 from hbim.geometry.rasters import bounds_m
 from hbim.reconstruction.drafts import Draft
 from hbim.reconstruction.evidence import Evidence
@@ -52,15 +52,8 @@ def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh], are
         return []
     (_, nearest), away_m = shapely.STRtree(wholes).query_nearest(plans, return_distance=True, all_matches=False)
     nearest[np.isin(shapes, _OUTDOORS) | (~is_fabric & (away_m > 2.0))] = -1
-    blocks = []
-    centres = [area.plan.representative_point() for area in areas]
-    # A yard lies outside its building's plan, and within its hull.
-    hulls = shapely.convex_hull(wholes)
-    block_of = [
-        next((k for k in np.argsort(shapely.distance(wholes, at)) if hulls[k].contains(at)), -1) for at in centres
-    ]
-    for number, plan in enumerate(wholes):
-        rows = np.flatnonzero(nearest == number)
+    blocks, tree, areas_of = [], shapely.STRtree(plans), rows_by(_homes(areas, wholes), len(wholes))
+    for plan, rows, own_areas in zip(wholes, rows_by(nearest, len(wholes)), areas_of):
         if not is_fabric[rows].any():
             continue
         floors = [drafts[row] for row in rows if shapes[row] == "slab" and len(drafts[row].samples)]
@@ -74,12 +67,22 @@ def find_blocks(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh], are
                 )  # What hangs or spans belongs with the floor beneath it.
             levels[_level_at(elevations_m, at_m)].rows.append(int(row))
         walls = [(drafts[row], plans[row]) for row in rows if shapes[row] == "wall"]
-        rooms = find_rooms(evidence, floors, walls, [area for area, own in zip(areas, block_of) if own == number])
-        furnish(rooms, drafts, plans, heights_m)
+        rooms = find_rooms(evidence, floors, walls, [areas[row] for row in own_areas])
+        furnish(rooms, drafts, tree, heights_m)
         for room in rooms:
             levels[_level_at(elevations_m, room.floor_m)].rooms.append(room)
         blocks.append(Block(plan, levels))
     return blocks
+
+
+def _homes(areas: list[Area], wholes: Array) -> Ints:
+    """Each area's building, or -1. A yard lies outside its building's plan, and within its hull."""
+    hulls, homes = shapely.STRtree(shapely.convex_hull(wholes)), np.full(len(areas), -1)
+    for row, area in enumerate(areas):
+        at = area.plan.representative_point()
+        if len(about := np.sort(hulls.query(at, "within"))):
+            homes[row] = about[shapely.distance(wholes[about], at).argmin()]
+    return homes
 
 
 def _level_at(elevations_m: list[float], height_m: float) -> int:

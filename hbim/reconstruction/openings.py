@@ -1,5 +1,6 @@
 """Where the doors and windows are: from their labels, and from the holes in walls, since glass returns nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
@@ -13,13 +14,16 @@ from hbim.geometry.outlines import offset
 from hbim.geometry.rasters import opened
 from hbim.geometry.solids import axes_of, to_local, to_site
 from hbim.reconstruction.evidence import Evidence, Kind
-from hbim.reconstruction.hosting import Opening, is_in_wall, labelled_openings, plan_reach
+from hbim.reconstruction.hosting import Opening, in_plan, is_in_wall, labelled_openings, plan_reach
 from hbim.reconstruction.plates import Plate
 from hbim.reconstruction.profiles import Profile, profile_of
 from hbim.taxonomy import concept
 
 _WIDEST_BARE_DOOR_M = 2.2  # A wider way through a wall, with no leaf to be seen, is only a passage.
 _SMALLEST_M = {"door": (0.45, 1.2), "window": (0.25, 0.25)}
+_REPEAT_M = 0.3  # How far outside a plate another's opening may lie, and still be its own.
+_SQUARE_M = 4.0
+_Squares = defaultdict[tuple[int, ...], list[Opening]]  # The openings that reach into each square of the plan.
 
 
 def find_openings(evidence: Evidence, plates: list[Plate], kind_of: Callable[[str], Kind]) -> list[Opening]:
@@ -30,12 +34,12 @@ def find_openings(evidence: Evidence, plates: list[Plate], kind_of: Callable[[st
     hosts = [plate for plate in plates if not plate.is_trim]
     reaches = shapely.STRtree([plan_reach(plate) for plate in hosts])
     parts = labelled_openings(evidence, hosts, reaches)
-    openings: list[Opening] = []
+    openings, squares = list[Opening](), _Squares(list)
     for plate in hosts:
         if plate.outline.is_empty:
             continue
         found = _with_holes(evidence, plate, parts[plate])
-        found = [opening for opening in found if not _is_repeat(opening, openings)]
+        found = [opening for opening in found if not _is_repeat(opening, squares)]
         if found:
             plate.outline = shapely.union_all([plate.outline, *(_surround(opening) for opening in found)])
         for opening in found:
@@ -44,22 +48,28 @@ def find_openings(evidence: Evidence, plates: list[Plate], kind_of: Callable[[st
             is_passage = opening.kind.shape == "door" and np.ptp(opening.profile.ring_m[:, 0]) > _WIDEST_BARE_DOOR_M
             if opening.kind.is_wanted and not (is_passage and len(opening.points) * evidence.spacing_m**2 < 1.5):
                 openings.append(opening)
+                _note(opening, squares)
             else:
                 plate.outline -= opening.profile.polygon
     return openings
 
 
-def _is_repeat(opening: Opening, earlier: list[Opening]) -> bool:
+def _note(opening: Opening, squares: _Squares) -> None:
+    reach = in_plan(opening.plate, opening.profile.polygon.bounds, _REPEAT_M)
+    west, south, east, north = (int(edge_m // _SQUARE_M) for edge_m in reach.bounds)
+    for square in product(range(west, east + 1), range(south, north + 1)):
+        squares[square].append(opening)
+
+
+def _is_repeat(opening: Opening, earlier: _Squares) -> bool:
     """Whether it is an earlier opening again, seen in a second plate of the same thick wall. That one absorbs it."""
     plate, profile = opening.plate, opening.profile
     middle_m = to_site(plate.placement, np.array([*(profile.low_m + profile.high_m) / 2, plate.leaves[-1].depth_m / 2]))
-    for other in earlier:
+    for other in earlier[tuple(int(at_m // _SQUARE_M) for at_m in middle_m[:2])]:
         if abs(other.plate.face.normal @ plate.face.normal) > 0.97:
-            local_m, depth_m = (
-                to_local(other.plate.placement, middle_m),
-                max(leaf.depth_m for leaf in other.plate.leaves),
-            )
-            if -0.3 < local_m[2] < depth_m + 0.3 and shapely.contains_xy(other.profile.polygon, *local_m[:2]):
+            u_m, v_m, w_m = to_local(other.plate.placement, middle_m)
+            is_level = -_REPEAT_M < w_m < other.plate.deepest_m + _REPEAT_M
+            if is_level and shapely.contains_xy(other.profile.polygon, u_m, v_m):
                 opening.local_m = to_local(other.plate.placement, to_site(plate.placement, opening.local_m))
                 other.absorb(opening)
                 plate.outline -= profile.polygon
@@ -108,7 +118,7 @@ def _sill_m(evidence: Evidence, opening: Opening) -> float:
     """How far the opening begins above the higher floor beside it, or above the foot of its wall."""
     plate, low_m, high_m = opening.plate, opening.profile.low_m, opening.profile.high_m
     box_m = np.array([(low_m[0], low_m[1] - 0.35, -0.6), (high_m[0], low_m[1] + 0.3, plate.leaves[-1].depth_m + 0.6)])
-    near, near_m = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    near, near_m = evidence.within(plate.placement, box_m)
     floor_m = near_m[evidence.having("slab", "surface", "stair")[evidence.kind[near]]]
     sides_m = floor_m[floor_m[:, 2] < -0.05, 1], floor_m[floor_m[:, 2] > plate.leaves[-1].depth_m + 0.05, 1]
     levels_m = [median(side_m) for side_m in sides_m if plate.is_upright and len(side_m) > evidence.count_of(0.1)]
@@ -160,7 +170,7 @@ def _to_reveals(evidence: Evidence, plate: Plate, profile: Profile) -> Profile:
     ends_m, reach_m = np.array([profile.low_m, profile.high_m]), 1.5 * evidence.cell_m
     depth_m = plate.depth_at_m(ends_m.mean(axis=0))
     box_m = np.column_stack([ends_m + np.array([[-reach_m], [reach_m]]), (0.1 * depth_m, 0.9 * depth_m)])
-    rows, local_m = evidence.lattice.within(np.array(plate.placement.origin_m), axes_of(plate.placement), *box_m)
+    rows, local_m = evidence.within(plate.placement, box_m)
     facing, moved_m = np.abs(evidence.normals[rows] @ axes_of(plate.placement).T), ends_m.copy()
     for side, axis in product((0, 1), (0, 1)):
         is_beside = (local_m[:, 1 - axis] > ends_m[0, 1 - axis]) & (local_m[:, 1 - axis] < ends_m[1, 1 - axis])

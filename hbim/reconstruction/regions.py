@@ -1,5 +1,7 @@
 """Samples into planar regions, and regions joined where they are one face. A region array holds -1 for none."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import shapely
 
@@ -21,7 +23,7 @@ def reach_m(evidence: Evidence, tolerance_m: float) -> float:
 
 
 def grow_regions(evidence: Evidence) -> Ints:
-    """Planar regions, and then more at a coarser grain where the scan is sparse."""
+    """Planar regions, and then more at a coarser grain where the scan is sparse. Sets the evidence's normals."""
     xyz_m, kind = evidence.xyz_m, evidence.kind
     is_planar = evidence.having(*PLANAR, UNLABELLED)
     wanted = ~evidence.having("plant", "mass", "none")[kind]
@@ -57,26 +59,47 @@ def kinds_by_region(evidence: Evidence, region: Ints) -> Ints:
     return kinds * (np.bincount(region[is_labelled], minlength=regions) > 0.25 * np.bincount(region + 1)[1:])
 
 
-def touching_pairs(evidence: Evidence, region: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each ordered pair of touching regions, and their samples in runs that begin at the returned starts."""
+@dataclass(frozen=True, slots=True)
+class Seams:
+    """A row for each ordered pair of touching regions. `back` is the row of the same pair the other way round.
+
+    The first region's samples at each seam are a run of `xyz_m`, and `middle_m` is their mean.
+    """
+
+    first: Ints
+    second: Ints
+    back: Ints
+    xyz_m: Floats
+    starts: Ints
+    counts: Ints
+    middle_m: Floats
+
+
+def seams_of(evidence: Evidence, region: Ints) -> Seams | None:
+    """Where the regions touch, if any do."""
     sample, other = contacts(evidence.links, region).T
+    if len(sample) == 0:
+        return None
     code = region[sample].astype(np.int64) << 32 | other
     order = np.argsort(code, kind="stable")
     starts = np.flatnonzero(np.diff(code[order], prepend=-1))
-    code = code[order][starts]
-    return code >> 32, code & 0xFFFFFFFF, sample[order], starts
+    code, counts, xyz_m = (
+        code[order][starts],
+        np.diff(starts, append=len(sample)),
+        evidence.xyz_m[sample[order]].astype(float),
+    )
+    first, second = code >> 32, code & 0xFFFFFFFF
+    back = np.minimum(np.searchsorted(code, second << 32 | first), len(code) - 1)
+    return Seams(first, second, back, xyz_m, starts, counts, np.add.reduceat(xyz_m, starts) / counts[:, None])
 
 
 def join_touching(evidence: Evidence, region: Ints) -> Ints:
     """Join regions that continue each other without a step: one plane, or one bulging face."""
     moments = moments_by(evidence.xyz_m, region, region.max() + 1)
     planes, kinds = planes_of(moments), kinds_by_region(evidence, region)
-    first, second, samples, starts = touching_pairs(evidence, region)
-    if len(first) == 0:
+    if not (met := seams_of(evidence, region)):
         return region
-    counts = np.diff(starts, append=len(samples))
-    seam_m = np.add.reduceat(evidence.xyz_m[samples].astype(float), starts) / counts[:, None]
-    back = np.minimum(np.searchsorted(first << 32 | second, second << 32 | first), len(first) - 1)
+    first, second, back, counts, seam_m = met.first, met.second, met.back, met.counts, met.middle_m
     larger = np.where(planes[first, COUNT] > planes[second, COUNT], first, second)
     step_m = np.abs(((seam_m - seam_m[back]) * planes[larger, NORMAL]).sum(axis=1))
     facing = np.abs((planes[first, NORMAL] * planes[second, NORMAL]).sum(axis=1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import shapely
 
-from hbim.core.arrays import Array, Floats
+from hbim.core.arrays import Floats
 from hbim.geometry.density import strays
 from hbim.geometry.groups import median
 from hbim.geometry.outlines import offset, outline_of, without_slivers
@@ -50,14 +50,17 @@ def find_rooms(
     solids = [to_manifold(mesh_of(wall.shapes)) for wall, _ in walls]
     rooms: list[Room] = []
 
+    def rooms_on(plan: shapely.Geometry, floor_m: float) -> list[shapely.Polygon]:
+        plans = np.array([room.plan for room in rooms if abs(room.floor_m - floor_m) < _CUT_M], object)
+        return list(plans[shapely.intersects(plan, plans)])
+
     def free_parts(plan: shapely.Geometry, floor_m: float) -> list[shapely.Polygon]:
         sections = [
             shapely.make_valid(shapely.Polygon(ring))
             for row in hulls.query(plan, "intersects")
             for ring in solids[row].slice(floor_m + _CUT_M).to_polygons()
         ]
-        taken = [room.plan for room in rooms if abs(room.floor_m - floor_m) < _CUT_M]
-        return without_slivers(plan - shapely.union_all(sections + taken), 0.5, _SMALLEST_M2)
+        return without_slivers(plan - shapely.union_all(sections + rooms_on(plan, floor_m)), 0.5, _SMALLEST_M2)
 
     for floor in sorted(floors, key=lambda floor: -len(floor.samples)):
         top_m = evidence.xyz_m[floor.samples[evidence.kind[floor.samples] == floor.kind.index]].astype(float)
@@ -68,21 +71,20 @@ def find_rooms(
         for polygon in free_parts(plan, floor_m):
             if height_m := _headroom_m(evidence, polygon, floor_m):
                 rooms.append(Room(polygon, floor_m, height_m))
-    rooms = [replace(room, kind=kind) for room in rooms if (kind := _kind(room, areas))]
+    scenes = shapely.STRtree([area.plan for area in areas])
+    kinds = [_kind(room, [areas[row] for row in np.sort(scenes.query(room.plan))]) for room in rooms]
+    rooms = [replace(room, kind=kind) for room, kind in zip(rooms, kinds) if kind]
     for area in sorted(areas, key=lambda area: not area.is_covered):
-        if sum(_shared_m2(room, area) for room in rooms) < (0.3 if area.is_covered else 0.6) * area.plan.area:
+        taken_m2 = sum((plan & area.plan).area for plan in rooms_on(area.plan, area.floor_m))
+        if taken_m2 < (0.3 if area.is_covered else 0.6) * area.plan.area:
             parts = [part for part in free_parts(area.plan, area.floor_m) if part.area > 0.25 * area.plan.area]
             rooms += [Room(part, area.floor_m, area.height_m, area.kind) for part in parts]
     return rooms
 
 
-def _shared_m2(room: Room, area: Area) -> float:
-    return (room.plan & area.plan).area if abs(room.floor_m - area.floor_m) < _CUT_M else 0.0
-
-
 def _kind(room: Room, areas: list[Area]) -> str | None:
     """The kind of the scene that the room is, or None if it is a floor that the column grid divides further."""
-    shared_m2 = {area: _shared_m2(room, area) for area in areas}
+    shared_m2 = {area: (room.plan & area.plan).area for area in areas if abs(room.floor_m - area.floor_m) < _CUT_M}
     held = {area: m2 for area, m2 in shared_m2.items() if m2 > 0.5 * min(area.plan.area, room.plan.area)}
     same = next((area for area, m2 in held.items() if m2 > max(0.7 * room.plan.area, 0.5 * area.plan.area)), None)
     if same and not (same.is_open and len(same.columns_m)):
@@ -93,12 +95,11 @@ def _kind(room: Room, areas: list[Area]) -> str | None:
     return "corridor" if is_passage(room.plan) else "room"
 
 
-def furnish(rooms: list[Room], drafts: list[Draft], hulls: Array, heights_m: Floats) -> None:
+def furnish(rooms: list[Room], drafts: list[Draft], hulls: shapely.STRtree, heights_m: Floats) -> None:
     """Note what bounds each room or stands in it, given each draft's hull in plan and its lowest and highest point."""
-    tree = shapely.STRtree(hulls)
     for room in rooms:
-        for row in np.sort(tree.query(room.plan, "dwithin", 0.3)).tolist():
-            shape, hull, (low_m, high_m) = drafts[row].kind.shape, hulls[row], heights_m[row] - room.floor_m
+        for row in np.sort(hulls.query(room.plan, "dwithin", 0.3)).tolist():
+            shape, hull, (low_m, high_m) = drafts[row].kind.shape, hulls.geometries[row], heights_m[row] - room.floor_m
             if shape in ("slab", "ceiling", "roof", "vault"):
                 is_level = high_m > -0.3 and low_m < 0.3 + room.height_m * (room.kind != "courtyard")
                 is_near = is_level and (hull & room.plan).area > 0.3 * min(room.plan.area, hull.area)

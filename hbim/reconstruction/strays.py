@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 from hbim.core.arrays import Floats
+from hbim.core.shapes import Extrusion
 from hbim.geometry.groups import spread
 from hbim.geometry.rasters import bounds_m
 from hbim.geometry.solids import to_local
@@ -14,6 +16,7 @@ from hbim.reconstruction.evidence import PLANAR, Evidence
 
 _TOUCH_M = 0.25
 _SCRAP_M2 = 3.0
+_WIDEST_OPENING_M = 8.0
 
 
 def without_strays(evidence: Evidence, drafts: list[Draft]) -> list[Draft]:
@@ -31,8 +34,12 @@ def without_strays(evidence: Evidence, drafts: list[Draft]) -> list[Draft]:
     if not is_doubted.any():
         return drafts
     is_reveal = np.zeros(len(drafts), bool)
+    voids = [draft.opening for draft in drafts if draft.opening]
+    corners = cKDTree(np.reshape([void.placement.origin_m for void in voids], (-1, 3)))
     for row in np.flatnonzero(is_doubted & evidence.is_predicted):
-        is_reveal[row] = drafts[row].host is None and _is_in_opening(supports_m[row], drafts)
+        if drafts[row].host is None and len(supports_m[row]):
+            close = corners.query_ball_point(supports_m[row][0], _WIDEST_OPENING_M, p=np.inf)
+            is_reveal[row] = _is_in_opening(supports_m[row], [voids[k] for k in close])
     voxels = voxelise(np.concatenate(supports_m), max(_TOUCH_M, 2 * evidence.cell_m))
     owner = np.repeat(np.arange(len(drafts)), [len(support_m) for support_m in supports_m])
     # A graph of drafts and voxels, in which a doubted draft reaches the voxels next to its own too.
@@ -48,13 +55,10 @@ def without_strays(evidence: Evidence, drafts: list[Draft]) -> list[Draft]:
     ]
 
 
-def _is_in_opening(xyz_m: Floats, drafts: list[Draft]) -> bool:
+def _is_in_opening(xyz_m: Floats, voids: list[Extrusion]) -> bool:
     """Whether points taken for a ceiling, a post or a beam are only the head, the jamb or the sill of an opening."""
     is_inside = np.zeros(len(xyz_m), bool)
-    for void in (draft.opening for draft in drafts if draft.opening):
-        if len(xyz_m) and np.abs(xyz_m[0] - void.placement.origin_m).max() < 8:
-            local_m, (low_m, high_m) = to_local(void.placement, xyz_m), bounds_m(void.outline_m)
-            is_inside |= ((local_m > (*(low_m - 0.2), 0.1)) & (local_m < (*(high_m + 0.2), void.depth_m - 0.1))).all(
-                axis=1
-            )
+    for void in voids:
+        local_m, (low_m, high_m) = to_local(void.placement, xyz_m), bounds_m(void.outline_m)
+        is_inside |= ((local_m > (*(low_m - 0.2), 0.1)) & (local_m < (*(high_m + 0.2), void.depth_m - 0.1))).all(axis=1)
     return bool(is_inside.sum() > 0.8 * len(xyz_m))

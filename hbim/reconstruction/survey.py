@@ -1,8 +1,11 @@
 """Which points each element explains, how closely, and how much of it the scan saw."""
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 
-from hbim.core.arrays import Floats, Ints
+from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.shapes import Mesh
 from hbim.core.site import Survey
@@ -12,7 +15,7 @@ from hbim.geometry.groups import rows_by, spread
 from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
 from hbim.reconstruction.drafts import Draft
-from hbim.reconstruction.evidence import FILLERS, PLANAR, Evidence
+from hbim.reconstruction.evidence import FILLERS, PLANAR, Evidence, Kind
 
 _MEASURED_POINTS = 1000
 _SLENDER = (*FILLERS, "beam", "column")
@@ -31,37 +34,53 @@ def owners(evidence: Evidence, drafts: list[Draft], meshes: list[Mesh]) -> Ints:
         of_point[draft.points] = row
     left = np.flatnonzero((of_point < 0) & (evidence.kind_of_point > 0))
     for kind, rows in zip(evidence.kinds, rows_by(evidence.kind_of_point[left])):
-        own = [row for row, draft in enumerate(drafts) if draft.kind.index == kind.index]
-        of_point[left[rows]] = _nearest(evidence.cloud_m[left[rows]], own, meshes, 2 * kind.tolerance_m)
+        if len(rows):
+            own = _Solids(meshes, [row for row, draft in enumerate(drafts) if draft.kind.index == kind.index])
+            of_point[left[rows]] = own.nearest(evidence.cloud_m[left[rows]], 2 * kind.tolerance_m)
+
+    @cache
+    def peers_of(kind: Kind) -> _Solids:
+        return _Solids(meshes, [row for row, other in enumerate(drafts) if _are_alike(evidence, kind, other.kind)])
+
     # One cluster of labels may run over several openings, or on past a member's end, and yet be one draft's.
     for draft, mesh in zip(drafts, meshes):
         if draft.kind.shape in _SLENDER and not _is_all_near(
             evidence.cloud_m[spread(draft.points, 200)], mesh, _reach_m(evidence, draft)
         ):
-            peers = [row for row, other in enumerate(drafts) if _are_alike(evidence, draft, other)]
-            of_point[draft.points] = _nearest(evidence.cloud_m[draft.points], peers, meshes, _reach_m(evidence, draft))
+            of_point[draft.points] = peers_of(draft.kind).nearest(
+                evidence.cloud_m[draft.points], _reach_m(evidence, draft)
+            )
     return of_point
 
 
-def _are_alike(evidence: Evidence, draft: Draft, other: Draft) -> bool:
+def _are_alike(evidence: Evidence, kind: Kind, other: Kind) -> bool:
     """A classifier may take a door for a window, and a given label stands."""
-    return draft.kind == other.kind or (evidence.is_predicted and {draft.kind.shape, other.kind.shape} <= {*FILLERS})
+    return kind == other or (evidence.is_predicted and {kind.shape, other.shape} <= {*FILLERS})
 
 
-def _nearest(xyz_m: Floats, rows: list[int], meshes: list[Mesh], reach_m: float) -> Ints:
-    """For each point the nearest of these meshes' rows, or -1 if none is within reach."""
-    if not rows or len(xyz_m) == 0:
-        return np.full(len(xyz_m), -1)
-    mesh, row_of_face = joined([meshes[row] for row in rows]), np.repeat(rows, [len(meshes[row].faces) for row in rows])
-    return np.append(row_of_face, -1)[TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m, reach_m).face]
+class _Solids:
+    """Some rows of the meshes, indexed together."""
+
+    def __init__(self, meshes: list[Mesh], rows: list[int]) -> None:
+        mesh = joined([meshes[row] for row in rows])
+        self._tree = TriangleTree(mesh.vertices_m, mesh.faces)
+        self._row_of_face = np.repeat([*rows, -1], [*(len(meshes[row].faces) for row in rows), 1])
+
+    def nearest(self, xyz_m: Floats, reach_m: float) -> Ints:
+        """For each point the nearest one's row, or -1 if none is within reach."""
+        return self._row_of_face[self._tree.nearest(xyz_m, reach_m).face]
 
 
 def _reach_m(evidence: Evidence, draft: Draft) -> float:
     return max(6 * draft.kind.tolerance_m, 2 * evidence.cell_m)
 
 
+def _is_near(xyz_m: Floats, mesh: Mesh, reach_m: float) -> Mask:
+    return TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m, reach_m).face >= 0
+
+
 def _is_all_near(xyz_m: Floats, mesh: Mesh, reach_m: float) -> bool:
-    return len(xyz_m) == 0 or bool((_nearest(xyz_m, [0], [mesh], reach_m) == 0).mean() > 0.99)
+    return len(xyz_m) == 0 or bool(_is_near(xyz_m, mesh, reach_m).mean() > 0.99)
 
 
 def _explained(evidence: Evidence, draft: Draft, mesh: Mesh) -> Ints:
@@ -69,7 +88,7 @@ def _explained(evidence: Evidence, draft: Draft, mesh: Mesh) -> Ints:
     reach_m = _reach_m(evidence, draft)
     if draft.kind.shape not in PLANAR or _is_all_near(evidence.xyz_m[spread(draft.samples, 300)], mesh, reach_m):
         return draft.samples
-    return draft.samples[_nearest(evidence.xyz_m[draft.samples], [0], [mesh], reach_m) == 0]
+    return draft.samples[_is_near(evidence.xyz_m[draft.samples], mesh, reach_m)]
 
 
 def surveys(
@@ -80,23 +99,32 @@ def surveys(
     def survey(job: tuple[Draft, Mesh, Ints]) -> Survey:
         draft, mesh, points = job
         lean_deg = None if draft.lean_deg is None else round(draft.lean_deg, 2)
-        if len(points) == 0:
-            return Survey(0, coverage=0.0, lean_deg=lean_deg)
-        some = spread(points, _MEASURED_POINTS)
-        deviation = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(evidence.cloud_m[some]).distance_m)
         is_broad = len(draft.samples) > 0
         seen_m = evidence.xyz_m[draft.samples] if is_broad else evidence.cloud_m[spread(points, 50_000)]
-        red, green, blue = (
-            (0, 0, 0) if cloud.colour is None else cloud.colour[some].mean(axis=0).round().astype(int).tolist()
-        )
-        return Survey(
-            points=len(points),
-            rms_m=round(deviation.rms_m, 4),
-            p95_m=round(deviation.p95_m, 4),
-            coverage=round(coverage(mesh, seen_m, evidence.cell_m if is_broad else 2 * evidence.grain_m), 2),
-            lean_deg=lean_deg,
-            confidence=None if confidence is None else round(float(confidence[some].mean()), 3),
-            colour=None if cloud.colour is None else (red, green, blue),
-        )
+        reach_m = evidence.cell_m if is_broad else 2 * evidence.grain_m
+        return replace(survey_of(mesh, cloud, confidence, points, _MEASURED_POINTS, seen_m, reach_m), lean_deg=lean_deg)
 
     return thread_map(survey, zip(drafts, meshes, rows_by(of_point, len(drafts))))
+
+
+def survey_of(
+    mesh: Mesh, cloud: Cloud, confidence: Floats | None, points: Ints, most: int, seen_m: Floats, reach_m: float
+) -> Survey:
+    """A solid's record, from `most` of its points. Its surface counts as seen within `reach_m` of `seen_m`."""
+    if len(points) == 0:
+        return Survey(0, coverage=0.0)
+    some = spread(points, most)
+    deviation = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(cloud.xyz_m[some]).distance_m)
+    return Survey(
+        points=len(points),
+        rms_m=round(deviation.rms_m, 4),
+        p95_m=round(deviation.p95_m, 4),
+        coverage=round(coverage(mesh, seen_m, reach_m), 2),
+        confidence=None if confidence is None else round(float(confidence[some].mean()), 3),
+        colour=None if cloud.colour is None else tuple(cloud.colour[some].mean(axis=0).round().astype(int).tolist()),
+    )
+
+
+def points_by_class(class_ids: Ints) -> dict[int, int]:
+    """How many points each class has."""
+    return {class_id: count for class_id, count in enumerate(np.bincount(class_ids).tolist()) if count}

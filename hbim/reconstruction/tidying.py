@@ -7,7 +7,7 @@ from hbim.geometry.clusters import components, connected_clusters
 from hbim.geometry.eigen import CENTRE, COUNT, NORMAL, SPREAD
 from hbim.geometry.groups import commonest, quantile, rows_by, spread
 from hbim.geometry.planes import ANY_KIND, contacts, crisp_normals, grow_planes, same_kind_links
-from hbim.geometry.solids import axes_of, to_local
+from hbim.geometry.solids import to_local
 from hbim.reconstruction.doorways import doorways
 from hbim.reconstruction.drafts import UP, placed
 from hbim.reconstruction.evidence import FILLERS, Evidence
@@ -21,7 +21,14 @@ _DECKS = ("slab", "ceiling", "roof", "vault", "surface")
 
 def tidy(evidence: Evidence) -> None:
     """Give each plane one kind, and each speck the kind about it. The user's corrections stand."""
-    kind = _without_specks(evidence, _grounded(evidence, _by_planes(evidence)))
+    alike = np.ones(len(evidence.kind), np.uint16)  # The labels are in doubt, so planes and normals ignore them.
+    normals, roughness = crisp_normals(evidence.xyz_m, evidence.links, alike, alike > 0, evidence.cell_m)
+    reaches_m, least = (
+        np.full(2, reach_m(evidence, evidence.kinds[0].tolerance_m)),
+        max(int(evidence.count_of(0.6)), 12),
+    )
+    region = grow_planes(evidence.xyz_m, evidence.links, alike, normals, roughness, reaches_m, least)
+    kind = _without_specks(evidence, _grounded(evidence, normals, _by_planes(evidence, normals, region)))
     sample = evidence.sample_of_point
     kind[sample[evidence.pinned]] = evidence.pinned_kind
     is_changed = (kind != evidence.kind)[sample] & (evidence.kind_of_point != ANY_KIND)
@@ -29,15 +36,8 @@ def tidy(evidence: Evidence) -> None:
     evidence.kind_of_point[evidence.pinned], evidence.kind = evidence.pinned_kind, kind
 
 
-def _by_planes(evidence: Evidence) -> Ints:
-    xyz_m, kind, kinds = evidence.xyz_m, evidence.kind.copy(), len(evidence.kinds)
-    alike = np.ones(len(kind), np.uint16)
-    normals, roughness = crisp_normals(xyz_m, evidence.links, alike, alike > 0, evidence.cell_m)
-    evidence.normals = normals
-    reaches_m = np.full(2, reach_m(evidence, evidence.kinds[0].tolerance_m))
-    region = grow_planes(
-        xyz_m, evidence.links, alike, normals, roughness, reaches_m, max(int(evidence.count_of(0.6)), 12)
-    )
+def _by_planes(evidence: Evidence, normals: Floats, region: Ints) -> Ints:
+    kind, kinds = evidence.kind.copy(), len(evidence.kinds)
     if region.max() < 0:
         return kind
     planes, samples = planes_by_region(evidence, region), np.flatnonzero(region >= 0)
@@ -66,7 +66,7 @@ def _by_planes(evidence: Evidence) -> Ints:
         found = [
             each
             for k in np.flatnonzero(is_tall)
-            for each in doorways(evidence, members[k], planes[k, CENTRE], planes[k, NORMAL])
+            for each in doorways(evidence, normals, members[k], planes[k, CENTRE], planes[k, NORMAL])
         ]
         for _, about in found:
             kind[about[evidence.having(*FILLERS)[kind[about]]]] = wall
@@ -109,7 +109,7 @@ def _by_structure(evidence: Evidence, region: Ints, planes: Floats, votes: Float
         placement = placed(centres_m[leaf], normals[leaf])
         top_m = high_m[leaf] - centres_m[leaf, 2]
         box_m = np.array([(-0.25, top_m + 0.15, -0.6), (0.25, top_m + 0.45, 0.6)])
-        over = region[evidence.lattice.within(centres_m[leaf], axes_of(placement), *box_m)[0]]
+        over = region[evidence.within(placement, box_m)[0]]
         over = over[(over >= 0) & (np.abs(normals[over] @ normals[leaf]) > 0.99) & (low_m[over] < low_m[leaf] + 0.5)]
         offsets_m = ((centres_m[leaf] - centres_m[over]) * normals[over]).sum(axis=1) * np.sign(
             normals[over] @ normals[leaf]
@@ -127,7 +127,7 @@ def _rectangle(evidence: Evidence, patch: Ints, plane: Floats, region: Ints, own
         counts = np.bincount(((local_m[:, axis] - local_m[:, axis].min()) / step_m).astype(int))
         full = np.flatnonzero(counts > 0.3 * quantile(counts, 0.8)[0])
         box_m[:, axis] = local_m[:, axis].min() + step_m * np.array([full[0], full[-1] + 1])
-    rows, _ = evidence.lattice.within(plane[CENTRE], axes_of(placement), *box_m)
+    rows, _ = evidence.within(placement, box_m)
     rows, sizes_m = rows[region[rows] == own], np.ptp(box_m, axis=0)[:2]
     is_rectangle = np.isin(rows, patch).sum() > 0.9 * max(
         len(rows), 0.85 * len(patch), 0.6 * evidence.count_of(sizes_m.prod())
@@ -135,7 +135,7 @@ def _rectangle(evidence: Evidence, patch: Ints, plane: Floats, region: Ints, own
     return rows if is_rectangle and sizes_m.max() < min(4 * sizes_m.min(), 3.2) else rows[:0]
 
 
-def _grounded(evidence: Evidence, kind: Ints) -> Ints:
+def _grounded(evidence: Evidence, normals: Floats, kind: Ints) -> Ints:
     """Rock and scree pass for roofs and steps, but the ground runs into them all round and they have no treads."""
     is_ground = evidence.having("surface")
     doubted = np.flatnonzero(evidence.having("roof", "stair")[kind])
@@ -143,7 +143,7 @@ def _grounded(evidence: Evidence, kind: Ints) -> Ints:
         return kind
     patch, near = connected_clusters(evidence.xyz_m[doubted], evidence.cell_m), evidence.links[doubted]
     counts, rim = np.bincount(patch), np.bincount(patch, ((near >= 0) & is_ground[kind[near]]).any(axis=1))
-    treads = np.bincount(patch, (evidence.normals[doubted, 2] > 0.99) & evidence.having("stair")[kind[doubted]])
+    treads = np.bincount(patch, (normals[doubted, 2] > 0.99) & evidence.having("stair")[kind[doubted]])
     kind[doubted[((rim > 2.5 * np.sqrt(counts)) & (treads < 0.2 * counts))[patch]]] = commonest(kind[is_ground[kind]])
     return kind
 

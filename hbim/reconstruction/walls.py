@@ -11,7 +11,8 @@ from hbim.reconstruction.corners import join_corners
 from hbim.reconstruction.drafts import Draft, measured
 from hbim.reconstruction.evidence import Kind
 from hbim.reconstruction.leaves import drafts_of
-from hbim.reconstruction.plates import Habit, Plate, Plating
+from hbim.reconstruction.plates import Habit, Plate
+from hbim.reconstruction.plating import Plating
 
 _ASSUMED_M = 0.3
 

@@ -17,6 +17,7 @@ from hbim.core.threads import side_by_side
 from hbim.geometry.density import strays
 from hbim.geometry.groups import commonest
 from hbim.reconstruction import Brief, Reconstruction, reconstruct
+from hbim.reconstruction.survey import points_by_class
 from hbim.settlement.correcting import Relabelling, correct_by_plan, correct_by_shells, may_be_shell
 from hbim.settlement.houses import House, find_houses
 from hbim.settlement.land import land_of
@@ -62,7 +63,8 @@ def model_settlement(
         plan = Plan(cloud, roles, is_predicted=confidence is not None)
         scape = split_roofs(plan)
         if plan.is_predicted:
-            correct_by_plan(plan, scape.building > 0, footprints, labels)
+            # The terrain and the roofs came from the predicted roles. All that follows uses the corrected ones.
+            plan.role = correct_by_plan(plan, scape.building > 0, footprints, labels)
         houses = find_houses(plan, scape, may_be_shell(plan, labels), footprints)
     # Where the labels say only "building", so does the class of its walls and roofs.
     built = [int(concept_ids[house.points[0]]) for house in houses if len(house.points)]
@@ -109,8 +111,8 @@ def model_settlement(
     if missed := len(footprints) - sum(house.facts["split_by"] == "your footprint" for house in houses):
         notes.append(f"Footprints of yours over which the scan shows no roof, and which are left out: {missed}.")
     site = Site(
-        global_id("site", name), name, cloud.frame, taxonomy.to_data(), buildings, elements, counts(labels.class_ids),
-        counts(labels.class_ids[of_point < 0]), notes=tuple(notes),
+        global_id("site", name), name, cloud.frame, taxonomy.to_data(), buildings, elements,
+        points_by_class(labels.class_ids), points_by_class(labels.class_ids[of_point < 0]), notes=tuple(notes),
         settlement=Settlement(terrain, _with_buildings(sections, buildings, houses)),
     )  # fmt: skip
     return Reconstruction(site, of_point, labels.concept_ids, labels.class_ids)
@@ -128,11 +130,6 @@ def _model_ground(
         class_id = commonest(labels.class_ids[piece.points]) if len(piece.points) else labels.class_of(piece.key)
         parts.append((element_of(piece, class_id, plan, labels.confidence), piece.points))
     return terrain, sections, parts
-
-
-def counts(class_ids: Ints) -> dict[int, int]:
-    """How many points each class has."""
-    return {class_id: count for class_id, count in enumerate(np.bincount(class_ids).tolist()) if count}
 
 
 def _on_the_site(element: Element) -> Element:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from hbim.core.arrays import Floats, Ints, Mask
+from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.site import Element
 from hbim.geometry.eigen import SPREAD, moments_by, planes_of
 from hbim.geometry.rasters import from_nearest, grown
@@ -48,8 +48,8 @@ class Relabelling:
         return np.isin(self.concept_ids, [each for each in present if each and concept(int(each)).shape in shapes])
 
 
-def correct_by_plan(plan: Plan, is_roofed: Mask, footprints: Sequence[shapely.Polygon], labels: Relabelling) -> None:
-    """What lies on the terrain is ground, and what stands clear of every roof is no building. Roles follow."""
+def correct_by_plan(plan: Plan, is_roofed: Mask, footprints: Sequence[shapely.Polygon], labels: Relabelling) -> Array:
+    """What lies on the terrain is ground, and what stands clear of every roof is no building. Returns the new roles."""
     before, is_open = labels.concept_ids.copy(), labels.is_open & (plan.role != Role.IGNORED)
     roles = roles_of(before)
     is_housed = is_roofed.copy()
@@ -74,8 +74,7 @@ def correct_by_plan(plan: Plan, is_roofed: Mask, footprints: Sequence[shapely.Po
         sample.flat[plan.cell[ground]] = ground
         nearest = from_nearest(sample, sample >= 0).ravel()[plan.cell[is_low]]
         labels.concept_ids[is_low], labels.class_ids[is_low] = before[nearest], labels.class_ids[nearest]
-    is_changed = labels.concept_ids != before
-    plan.role[is_changed] = roles_of(labels.concept_ids[is_changed])
+    return np.where(labels.concept_ids != before, roles_of(labels.concept_ids), plan.role)
 
 
 def may_be_shell(plan: Plan, labels: Relabelling) -> Mask:

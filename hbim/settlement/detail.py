@@ -12,8 +12,8 @@ from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
 from hbim.core.site import Building, Site
 from hbim.reconstruction import Reconstruction
-from hbim.settlement.assembly import counts
-from hbim.settlement.places import place_named, shape_of
+from hbim.reconstruction.survey import points_by_class
+from hbim.settlement.places import Directory, shape_of
 from hbim.settlement.roles import Role, among, roles_of
 
 _MARGIN_M = 0.9
@@ -27,7 +27,7 @@ def with_detail(
 
     `fit` reconstructs some rows of the cloud, and also gets the rows of all that is near them, as context.
     """
-    places = [place_named(site, code) for code in codes]
+    places = map(Directory(site).named, codes)
     for building in {place.global_id: place for place in places}.values():
         if not isinstance(building, Building):
             raise HbimError(
@@ -74,4 +74,4 @@ def with_detail(
         detailed = replace(building, storeys=storeys, facts={**building.facts, "detailed": True})
         buildings = tuple(detailed if each.global_id == building.global_id else each for each in site.buildings)
         site = replace(site, buildings=buildings, elements=(*kept, *fitted))
-    return replace(site, unmodelled_points=counts(class_ids[of_point < 0])), of_point
+    return replace(site, unmodelled_points=points_by_class(class_ids[of_point < 0])), of_point

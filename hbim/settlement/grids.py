@@ -56,13 +56,6 @@ def without_specks(mask: Mask, least_cells: float) -> Mask:
     return mask & (np.bincount(patch.ravel()) >= least_cells)[patch]
 
 
-def long_runs(mask: Mask, least_cells: float) -> Mask:
-    """The patches of the mask whose boxes are longer than this from corner to corner."""
-    run, _ = ndimage.label(mask)
-    lengths = [np.hypot(*(side.stop - side.start for side in box)) for box in ndimage.find_objects(run)]
-    return (np.array([0, *lengths]) > least_cells)[run]
-
-
 def windows(raster: Raster, label: Ints, margin: int = 3) -> Iterator[tuple[int, Raster, Window]]:
     """For each label above 0, the part of the raster about its cells."""
     for number, found in enumerate(ndimage.find_objects(label), 1):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
-from scipy import ndimage
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.site import Value
 from hbim.geometry.groups import median, quantile, rows_by, spread
 from hbim.geometry.outlines import offset, polygons_in
 from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
+from hbim.reconstruction.runs import wall_lengths
 from hbim.settlement.footprints import largest, main_bearing, morphology, regular_outline, sturdy
 from hbim.settlement.grids import Window, cells_in, window_about, windows
 from hbim.settlement.plan import Plan
@@ -23,6 +23,7 @@ from hbim.settlement.splitting import Roofscape
 _DEEPEST_EAVES_M = 0.8
 _JOINT_M = 0.25  # Outlines that were drawn apart by less than twice this share a wall.
 _LEAST_PART_M2 = 3.0
+_POST_M = 1.2  # What is no longer than this is no wall.
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +175,7 @@ def _look_beneath(plan: Plan, house: House, raster: Raster, window: Window, mask
     rim = mask & grown(~mask)
     if is_clear[mask].mean() > 0.5 or plan.sees_walls:
         is_free = grown(is_seen & ~mask, 3)[rim]  # A wall that a neighbour hides says nothing.
-        walled = grown(_runs(is_walled, raster), raster.cells(1.0))[rim]
+        walled = grown(wall_lengths(is_walled) > raster.cells(_POST_M), raster.cells(1.0))[rim]
         house.facts["walled_share"] = share = round(float(walled[is_free].mean()) if is_free.any() else 1.0, 2)
         is_pointed = len(house.volumes[0].roof.planes) > 2
         if share < BUILDING.pavilion_walled_share and (is_pointed or is_clear[mask].mean() > 0.8):
@@ -195,17 +196,11 @@ def _look_beneath(plan: Plan, house: House, raster: Raster, window: Window, mask
         passage = shapely.union_all(through)
         over = spread(over, 20_000)
         over = over[shapely.contains_xy(offset(passage.intersection(core), -0.2), *plan.xyz_m[over, :2].T)]
-        eaves_m = min(volume.eaves_m for volume in house.volumes if volume.outline.intersects(passage))
-        if len(over):
-            house.passage, house.soffit_m = passage, min(float(np.quantile(plan.z_m[over], 0.1)), eaves_m - 0.6)
+        # Slivers belong to no volume, so a passage may lie under none.
+        eaves_m = [volume.eaves_m for volume in house.volumes if volume.outline.intersects(passage)]
+        if len(over) and eaves_m:
+            house.passage, house.soffit_m = passage, min(float(np.quantile(plan.z_m[over], 0.1)), min(eaves_m) - 0.6)
             house.facts["headroom_m"] = round(house.soffit_m - median(plan.ground_m[window][is_clear & mask]), 2)
-
-
-def _runs(is_walled: Mask, raster: Raster) -> Mask:
-    """The walled cells that are part of something longer than a post."""
-    run, _ = ndimage.label(closed(is_walled), np.ones((3, 3)))
-    lengths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(run)]
-    return np.array([0, *lengths])[run] > raster.cells(1.2)
 
 
 def _facts(house: House, is_in_row: bool, row_m: float) -> dict[str, Value]:

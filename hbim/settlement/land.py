@@ -62,7 +62,7 @@ def land_of(
     is_free = closed(is_seen | plan.is_pond, raster.cells(2.0)) & ~is_built & is_scanned
     pieces, is_covered, tree = list[Piece](), is_path.copy(), shapely.STRtree(paths)
     for each in concepts[concepts != bare]:
-        what = concept(int(each))
+        what, first = concept(int(each)), len(pieces)
         patch, _ = ndimage.label(without_specks((cover == each) & is_free & ~is_path, plan.cells_of(_LEAST_M2)))
         members = rows_by(patch.ravel()[plan.cell[points]] - 1, patch.max())
         for number, part, window in windows(raster, patch):
@@ -71,7 +71,7 @@ def land_of(
             )
             outline = outline.difference(shapely.union_all(tree.geometries[tree.query(outline)]))
             if shapes := sheets_on(raster, offset(offset(outline, -0.2), 0.2), plan.ground_m, _ERROR_M):
-                name = f"{what.name.capitalize()} {1 + sum(piece.key == what.key for piece in pieces)}"
+                name = f"{what.name.capitalize()} {1 + len(pieces) - first}"
                 guid, sizes = ids.at(what.key, outline.centroid.coords[0]), measured(area_m2=outline.area)
                 pieces.append(Piece(guid, name, what.key, shapes, sizes, points[members[number - 1]]))
                 is_covered[window] |= patch[window] == number

@@ -83,11 +83,11 @@ def _cut(polygon: shapely.Polygon, skeleton: Skeleton, usual_m: Floats, ways: Wa
             hub.lines.append(line)
         else:
             stretches += _stretches(line)
+    exits = defaultdict[Stretch, set[int]](set)
+    for gate in gates:
+        exits[hub_of[gate]].update(other for other in graph[gate] if hub_of.get(other) is not hub_of[gate])
     for hub in dict.fromkeys(hub_of.values()):
-        exits = {
-            other for node in gates if hub_of[node] is hub for other in graph[node] if hub_of.get(other) is not hub
-        }
-        hub.measures["arms"] = len(exits)
+        hub.measures["arms"] = len(exits[hub])
     return [each for each in stretches if each.lines]
 
 

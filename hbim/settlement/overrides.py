@@ -8,7 +8,7 @@ from pathlib import Path
 from hbim.core.errors import HbimError
 from hbim.core.site import Building, Site, Spot, Value
 from hbim.export.places import places_of, settlement_of
-from hbim.settlement.places import number_in, place_named
+from hbim.settlement.places import Directory, number_in
 from hbim.settlement.rules import VALUES
 from hbim.taxonomy.tables import Record, cell_under, heading, read_table
 
@@ -32,10 +32,9 @@ def with_overrides(site: Site, overrides: Overrides) -> Site:
         heading(key): key for key in keys
     }
     given: dict[tuple[str, str], Value] = {}
+    directory = Directory(site)
     for where, record in overrides.items():
-        place = place_named(
-            site, next((cell for key in _KEYS if (cell := cell_under(record, [key]))), ""), f"{where}: "
-        )
+        place = directory.named(next((cell for key in _KEYS if (cell := cell_under(record, [key]))), ""), f"{where}: ")
         if place.global_id not in facts:
             raise HbimError(f"{where}: {place.name} is a spot. Change it in the file of spots.")
         own, allowed = facts[place.global_id], VALUES["building" if isinstance(place, Building) else "path"]

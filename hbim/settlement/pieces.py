@@ -9,13 +9,14 @@ from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Frame
 from hbim.core.ids import global_id
 from hbim.core.shapes import Mesh, Shape
-from hbim.core.site import Dimension, Element, Survey
-from hbim.geometry.deviation import coverage, deviation_of
+from hbim.core.site import Dimension, Element
 from hbim.geometry.groups import spread
 from hbim.geometry.solids import mesh_of
-from hbim.geometry.triangles import TriangleTree
+from hbim.reconstruction.survey import survey_of
 from hbim.settlement.plan import Plan
 from hbim.taxonomy import concept_named
+
+_MEASURED_POINTS, _COVERING_POINTS = 600, 6000
 
 
 @dataclass(eq=False)
@@ -54,21 +55,9 @@ class Ids:
 
 def element_of(piece: Piece, class_id: int, plan: Plan, confidence: Floats | None) -> Element:
     """The piece with its survey record."""
-    some, survey = spread(piece.points, 600), Survey(0, coverage=0.0)
-    if len(some):
-        mesh = piece.mesh
-        deviation = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(plan.xyz_m[some]).distance_m)
-        thinned = spread(piece.points, 6000)
-        reach_m = max(2 * plan.spacing_m * np.sqrt(len(piece.points) / len(thinned)), 0.1)
-        colour = None if plan.cloud.colour is None else plan.cloud.colour[some].mean(axis=0).round()
-        survey = Survey(
-            len(piece.points),
-            round(deviation.rms_m, 4),
-            round(deviation.p95_m, 4),
-            round(coverage(mesh, plan.xyz_m[thinned], reach_m), 2),
-            confidence=None if confidence is None else round(float(confidence[some].mean()), 3),
-            colour=None if colour is None else (int(colour[0]), int(colour[1]), int(colour[2])),
-        )
+    thinned = spread(piece.points, _COVERING_POINTS)
+    reach_m = max(2 * plan.spacing_m * np.sqrt(len(piece.points) / max(len(thinned), 1)), 0.1)
+    survey = survey_of(piece.mesh, plan.cloud, confidence, piece.points, _MEASURED_POINTS, plan.xyz_m[thinned], reach_m)
     return Element(
         piece.global_id, piece.name, concept_named(piece.key).id, class_id, tuple(piece.shapes), survey, piece.storey,
         axis_m=piece.axis_m, is_external=True if piece.storey else None, dimensions=piece.dimensions,

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 
 import shapely
 
@@ -13,18 +14,29 @@ from hbim.taxonomy.names import nearest
 Place = Building | Section | Spot
 
 
-def place_named(site: Site, name: str, where: str = "") -> Place:
-    """The place with a code, a GlobalId or a spot's name. `b7` is `B007`. `where` starts any message."""
-    places = places_of(site)
-    found = [each for each in places if each.global_id == name.strip() or _loosely(each.name) == _loosely(name)]
-    if len(found) > 1:
-        raise HbimError(f"{where}{len(found)} places are called {name!r}. Give a code or a GlobalId.")
-    if not found:
-        raise HbimError(
-            f"{where}No building, section or spot is called {name!r}. The nearest names are "
-            f"{', '.join(nearest(name, [each.name for each in places]))}. The report's map shows the codes."
-        )
-    return found[0]
+class Directory:
+    """A site's places by name."""
+
+    def __init__(self, site: Site) -> None:
+        self._by_id = {place.global_id: place for place in places_of(site)}
+        self._by_name = defaultdict[str, list[Place]](list)
+        for place in self._by_id.values():
+            self._by_name[_loosely(place.name)].append(place)
+
+    def named(self, name: str, where: str = "") -> Place:
+        """The place with a code, a GlobalId or a spot's name. `b7` is `B007`. `where` starts any message."""
+        if place := self._by_id.get(name.strip()):
+            return place
+        found = self._by_name[_loosely(name)]
+        if len(found) > 1:
+            raise HbimError(f"{where}{len(found)} places are called {name!r}. Give a code or a GlobalId.")
+        if not found:
+            similar = nearest(name, [each.name for each in self._by_id.values()])
+            raise HbimError(
+                f"{where}No building, section or spot is called {name!r}. The nearest names are "
+                f"{', '.join(similar)}. The report's map shows the codes."
+            )
+        return found[0]
 
 
 def _loosely(name: str) -> str:

@@ -126,10 +126,11 @@ class Plan:
             self.count(self.having(Role.LAND, Role.ROAD, Role.PAVING, Role.BUILT)) > 0, self.raster.cells(1.5)
         )
         gap, _ = ndimage.label(~is_dry & cells_in_hull(is_dry))
-        for number, rows in enumerate(rows_by(gap.ravel()[self.cell[water]] - 1), 1):
+        members = rows_by(gap.ravel()[self.cell[water]] - 1)
+        for number, (rows, box) in enumerate(zip(members, ndimage.find_objects(gap)), 1):
             if len(rows) >= 10 and np.subtract(*quantile(self.z_m[water[rows]], 0.9, 0.1)) < 0.4:
-                is_still = (gap == number) & ~is_seen
-                heights_m[is_still], self.is_pond[is_still] = median(self.z_m[water[rows]]), True
+                is_still = (gap[box] == number) & ~is_seen[box]
+                heights_m[box][is_still], self.is_pond[box][is_still] = median(self.z_m[water[rows]]), True
 
     def _settle_roles(self) -> None:
         """Stairs on the ground are paths, and others belong to a building. Height overrules predicted labels."""

@@ -12,7 +12,7 @@ from hbim.core.arrays import Floats
 from hbim.core.errors import HbimError
 from hbim.core.site import Section, Site, Spot
 from hbim.export.places import settlement_of
-from hbim.settlement.places import place_named, shape_of
+from hbim.settlement.places import Directory, shape_of
 
 _FURTHEST_M = 30.0
 _DOORSTEP_M = 1.0  # Every bit of path that is nearly as close to a building as the closest may be its way in.
@@ -79,7 +79,7 @@ def _doorsteps(site: Site, graph: nx.Graph, name: str) -> set[tuple[float, ...]]
             shapely.Point(np.array(numbers.groups(), float) * site.frame.plan_unit_m - site.frame.origin_m[:2]),
             0.0,
         )
-    elif isinstance(place := place_named(site, name), Section):
+    elif isinstance(place := Directory(site).named(name), Section):
         shape, slack_m = (
             shapely.multilinestrings([shapely.linestrings(line_m) for line_m in place.lines_m]).centroid,
             0.0,

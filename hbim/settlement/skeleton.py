@@ -11,13 +11,13 @@ from scipy.spatial import Delaunay, cKDTree
 from hbim.core.arrays import Floats
 
 _STEP_M = 0.5
-_SPUR_M = 2.0  # A branch that reaches less far than this past its junction only points at a corner.
 
 
 class Skeleton:
     """The medial axis: a graph whose nodes are rows of `xy_m`, each `radius_m` from the nearest edge."""
 
-    def __init__(self, polygon: shapely.Polygon, spur_m: float = _SPUR_M) -> None:
+    def __init__(self, polygon: shapely.Polygon, spur_m: float) -> None:
+        """A branch that reaches less than `spur_m` past its junction only points at a corner, and is left out."""
         rim_m = np.unique(shapely.get_coordinates(shapely.segmentize(polygon, _STEP_M)), axis=0)
         # Points on one circle, as along two parallel edges, would have no single triangulation.
         mesh = Delaunay(rim_m + np.random.default_rng(0).normal(0, 1e-3, rim_m.shape))
@@ -37,10 +37,9 @@ class Skeleton:
         self._subdivide(rim_m)
         self._trim()
 
-    def chains(self, graph: nx.Graph | None = None, stops: frozenset[int] = frozenset()) -> Iterator[list[int]]:
+    def chains(self, stops: frozenset[int] = frozenset()) -> Iterator[list[int]]:
         """The runs of nodes between ends, junctions and `stops`. A lone loop starts anywhere."""
-        graph = self.graph if graph is None else graph
-        near = {node: list(others) for node, others in graph.adjacency()}
+        near = {node: list(others) for node, others in self.graph.adjacency()}
         ends = {node for node, others in near.items() if len(others) != 2 or node in stops}
         walked: set[tuple[int, int]] = set()
         for start in (*sorted(ends), *near):

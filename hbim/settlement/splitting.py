@@ -5,9 +5,6 @@ bends upwards. So the roofs are cut into many basins between such creases, and b
 border is not creased, which closes the gaps that any single crease has.
 """
 
-import heapq
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numba
@@ -18,6 +15,7 @@ from hbim.core.arrays import Floats, Ints, Mask
 from hbim.geometry.clusters import components
 from hbim.geometry.rasters import closed, from_nearest, grown
 from hbim.settlement.grids import neighbours, patches, without_specks
+from hbim.settlement.joining import Border, Region, Regions
 from hbim.settlement.party_walls import cut_rows
 from hbim.settlement.plan import Plan
 from hbim.settlement.roles import GROUND, Role
@@ -57,7 +55,7 @@ def split_roofs(plan: Plan) -> Roofscape:
         near = np.where(house[near] == house[:, None], near, -1)
     heights_m = roof_m.ravel()[cells]
     basin = _spread(_basins(is_roofed & ~is_crease, cells, near, plan), near[:, :4], heights_m)
-    regions = _Regions(basin, near[:, :4], is_crease.ravel()[cells], heights_m, plan.cell_m)
+    regions = Regions(basin, near[:, :4], is_crease.ravel()[cells], heights_m, plan.cell_m)
     regions.join(lambda a, b, border: border.creased / border.length_m - _CREASED_SHARE)
     regions.join(_level_together)
     regions.join(_parapet_of)
@@ -164,94 +162,22 @@ def _basin_beside(cells: Ints, basin: Ints, near: Ints, heights_m: Floats, step_
     return found
 
 
-@dataclass(slots=True)
-class _Region:
-    area_m2: float
-    outline_m: float
-    height_m: float
-    spread_m: float
-
-
-@dataclass(slots=True)
-class _Border:
-    length_m: float
-    creased: float
-
-
-def _level_together(a: _Region, b: _Region, _: _Border) -> float:
+def _level_together(a: Region, b: Region, _: Border) -> float:
     """Negative for two parts of one flat roof: a narrow terrace is all crease, so its border tells nothing."""
     return max(a.spread_m, b.spread_m, abs(a.height_m - b.height_m)) - _LEVEL_M
 
 
-def _parapet_of(part: _Region, other: _Region, _: _Border) -> float:
+def _parapet_of(part: Region, other: Region, _: Border) -> float:
     """Negative for a strip just above a roof: where a terrace is narrow, its parapet is all that shows."""
     rise_m = part.height_m - other.height_m
     is_strip = 2 * part.area_m2 / part.outline_m < 2 * _PARAPET_M and part.area_m2 < 2 * other.area_m2
     return abs(rise_m) - _PARAPET_HEIGHT_M if is_strip and rise_m > -2 * _LEVEL_M else 1.0
 
 
-def _belonging(part: _Region, other: _Region, border: _Border) -> float:
+def _belonging(part: Region, other: Region, border: Border) -> float:
     """Negative where a volume is part of its neighbour: a storey set back on it, a terrace along it, or a lean-to."""
     share = border.length_m / part.outline_m
     is_lower = part.height_m < other.height_m
     is_slight = part.area_m2 < _ANNEX_M2 or 2.5 * part.area_m2 / part.outline_m < _ANNEX_DEPTH_M / 2
     is_annex = is_slight and part.area_m2 < other.area_m2 and share > (0.12 if is_lower else 0.2)
     return -share if share > _EMBRACED_SHARE or is_annex else 1.0
-
-
-class _Regions:
-    """Regions and their borders, which can be joined."""
-
-    def __init__(self, region: Ints, near: Ints, is_crease: Mask, heights_m: Floats, cell_m: float) -> None:
-        count, other = int(region.max()) + 1, np.where(near >= 0, region[near], -1)
-        rows, sides = np.nonzero(other != region[:, None])
-        sizes, outlines = np.bincount(region), np.bincount(region[rows], minlength=count)
-        order, starts = np.lexsort((heights_m, region)), np.cumsum(sizes) - sizes
-        low_m, middle_m, high_m = (
-            heights_m[order[starts + (share * sizes).astype(int)]] for share in (0.25, 0.5, 0.75)
-        )
-        facts = zip(sizes * cell_m**2, outlines * cell_m, middle_m, high_m - low_m)
-        self._regions = [_Region(*map(float, each)) for each in facts]
-        self._parent = np.arange(count)
-        is_once = other[rows, sides] > region[rows]
-        rows, sides = rows[is_once], sides[is_once]
-        pairs, pair = np.unique(region[rows].astype(np.int64) * count + other[rows, sides], return_inverse=True)
-        creased = np.bincount(pair, is_crease[rows] | is_crease[near[rows, sides]]) * cell_m
-        self._borders: dict[int, dict[int, _Border]] = defaultdict(dict)
-        for key, length_m, creased_m in zip(pairs.tolist(), (np.bincount(pair) * cell_m).tolist(), creased.tolist()):
-            a, b = divmod(key, count)
-            self._borders[a][b] = self._borders[b][a] = _Border(length_m, creased_m)
-
-    def join(self, cost: Callable[[_Region, _Region, _Border], float]) -> None:
-        """Join pairs whose cost, either way round, is negative, the cheapest first."""
-
-        def priced(a: int, b: int) -> tuple[float, int, int]:
-            one, other, border = self._regions[a], self._regions[b], self._borders[a][b]
-            return min(cost(one, other, border), cost(other, one, border)), a, b
-
-        queue = [priced(a, b) for a, others in self._borders.items() for b in others if a < b]
-        heapq.heapify(queue)
-        while queue and queue[0][0] < 0:
-            _, a, b = was = heapq.heappop(queue)
-            if b in self._borders[a] and priced(a, b) == was:
-                self._absorb(a, b)
-                for other in self._borders[a]:
-                    heapq.heappush(queue, priced(a, other))
-
-    def numbers(self) -> Ints:
-        """For each first region, the number from 1 of the one that now holds it."""
-        return components(self._parent.astype(np.int32)[:, None]) + 1
-
-    def _absorb(self, a: int, b: int) -> None:
-        one, other, shared = self._regions[a], self._regions[b], self._borders[a].pop(b)
-        if other.area_m2 > one.area_m2:
-            one.height_m, one.spread_m = other.height_m, other.spread_m
-        one.area_m2 += other.area_m2
-        one.outline_m += other.outline_m - 2 * shared.length_m
-        self._parent[b] = a
-        for c, border in self._borders.pop(b).items():
-            if c != a:
-                del self._borders[c][b]
-                kept = self._borders[c][a] = self._borders[a].setdefault(c, _Border(0.0, 0.0))
-                kept.length_m += border.length_m
-                kept.creased += border.creased

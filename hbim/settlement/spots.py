@@ -1,6 +1,7 @@
 """Scenic spots and their history, from the user's table or GeoJSON."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hbim.core.ids import global_id
 from hbim.core.site import Site, Spot, Value
 from hbim.export.places import settlement_of
 from hbim.settlement.features import DEGREES, read_features, to_local
-from hbim.settlement.places import number_in, place_named, shape_of
+from hbim.settlement.places import Directory, number_in, shape_of
 from hbim.settlement.rules import SPOT
 from hbim.taxonomy.tables import Record, cell_under, heading, read_table
 
@@ -75,13 +76,13 @@ def _mention(record: Record, position: shapely.Point | None, where: str) -> Ment
 
 def with_spots(site: Site, mentions: list[Mention]) -> Site:
     """The site with each spot attached to its coded place, or else to the nearest building and section."""
-    settlement, spots = settlement_of(site), list[Spot]()
+    settlement, spots, directory, namesakes = settlement_of(site), list[Spot](), Directory(site), Counter[str]()
     groups = [
         (places, shapely.STRtree(list(map(shape_of, places)))) for places in (site.buildings, settlement.sections)
     ]
     for each in mentions:
         if each.code:
-            place = place_named(site, each.code, f"{each.where}: ")
+            place = directory.named(each.code, f"{each.where}: ")
             position, places = each.position or shape_of(place).point_on_surface(), [place.global_id]
         else:
             position = each.position
@@ -95,6 +96,7 @@ def with_spots(site: Site, mentions: list[Mention]) -> Site:
                 "%s: no building or path is within %g m of %s. Check its coordinates, or give the code of its place.",
                 *(each.where, SPOT.reach_m, each.name),
             )
-        guid = global_id(site.global_id, "spot", each.name, sum(spot.name == each.name for spot in spots))
+        guid = global_id(site.global_id, "spot", each.name, namesakes[each.name])
+        namesakes[each.name] += 1
         spots.append(Spot(guid, each.name, (round(position.x, 3), round(position.y, 3)), tuple(places), each.facts))
     return replace(site, settlement=replace(settlement, spots=tuple(spots)))

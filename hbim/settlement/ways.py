@@ -9,8 +9,9 @@ from scipy import ndimage
 from hbim.core.arrays import Floats, Mask
 from hbim.geometry.outlines import offset, polygons_in
 from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened
+from hbim.reconstruction.runs import run_lengths
 from hbim.settlement.footprints import regular_outline
-from hbim.settlement.grids import cells_in, long_runs, window_about, without_specks
+from hbim.settlement.grids import cells_in, window_about, without_specks
 from hbim.settlement.houses import House
 from hbim.settlement.plan import Plan
 from hbim.settlement.roles import GROUND, Role
@@ -106,7 +107,7 @@ def _footpaths(raster: Raster, share: Floats) -> Mask:
     votes = np.bincount(cells, minlength=share.size).reshape(share.shape) / len(along_m)
     votes = ndimage.gaussian_filter(votes, 0.3 / raster.cell_m)
     is_path = votes > np.maximum(0.5 * ndimage.maximum_filter(votes, raster.cells(_VERGE_M) | 1), 0.04)
-    return grown(long_runs(is_path, _LEAST_STREET_M / raster.cell_m))
+    return grown(run_lengths(is_path) > _LEAST_STREET_M / raster.cell_m)
 
 
 def _streets(plan: Plan, is_open: Mask, is_sure: Mask) -> Mask:
@@ -116,6 +117,6 @@ def _streets(plan: Plan, is_open: Mask, is_sure: Mask) -> Mask:
         plan.count(plan.having(Role.PLANT, Role.FENCE, Role.THING) & is_low) > 0, plan.raster.cells(0.5)
     )
     is_clear = ndimage.binary_erosion(is_open & ~is_blocked, iterations=plan.raster.cells(0.5)) | is_sure
-    is_street = long_runs(is_clear, _LEAST_STREET_M / plan.cell_m)
+    is_street = run_lengths(is_clear) > _LEAST_STREET_M / plan.cell_m
     # Parked cars and street trees are given back.
     return grown(closed(is_street, plan.raster.cells(1.5)), plan.raster.cells(0.75))

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.geometry.rasters import Raster, closed, from_nearest, grown, opened, without_holes
+from hbim.reconstruction.runs import wall_lengths
 from hbim.taxonomy import concepts
 
 HEADROOM_M = 1.9
@@ -123,9 +124,7 @@ def layouts_of(xyz_m: Floats, concept_ids: Ints | None, cell_m: float) -> Iterat
 
 def _without_specks(walls: Mask, raster: Raster) -> Mask:
     """Walls with their small gaps closed, and without the columns and lamps that stand alone."""
-    piece, _ = ndimage.label(closed(walls), np.ones((3, 3)))
-    lengths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(piece)]
-    return (np.array([0, *lengths]) * raster.cell_m > 1.0)[piece]
+    return wall_lengths(walls) * raster.cell_m > 1.0
 
 
 def _gaps_in_line(walls: Mask, raster: Raster) -> Mask:

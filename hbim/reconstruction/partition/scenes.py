@@ -13,6 +13,7 @@ from hbim.geometry.clusters import connected_clusters
 from hbim.geometry.density import sample_rows, spacing_m, strays
 from hbim.geometry.frames import turn
 from hbim.geometry.groups import rows_by
+from hbim.geometry.outlines import rectangle_m
 from hbim.geometry.rasters import Raster, bounds_m
 from hbim.geometry.voxels import voxelise
 from hbim.reconstruction.partition.areas import Area, find_areas
@@ -76,7 +77,9 @@ def areas_in(xyz_m: Floats, concept_ids: Ints | None, angle: float, cell_m: floa
     for layout in layouts_of(xyz_m @ axes.astype(xyz_m.dtype), concept_ids, cell_m):
         fresh = named(find_areas(layout))
         # A room over a cellar is on the ground only where the cellar ends, and is found again whole.
-        found = [area for area in found if not any(_is_within(area, other) for other in fresh)] + fresh
+        plans = shapely.STRtree([area.plan for area in fresh])
+        found = [area for area in found if not any(_is_within(area, fresh[row]) for row in plans.query(area.plan))]
+        found += fresh
     for area in found:
         area.plan = shapely.transform(area.plan, lambda uv_m: uv_m @ axes[:2, :2].T)
         area.columns_m = area.columns_m @ axes[:2, :2].T
@@ -134,11 +137,16 @@ def _boxes(area: Area, near: list[Area]) -> Iterator[Scene]:
 def _adopting(scenes: list[Scene], samples_m: Floats) -> tuple[list[Scene], Floats]:
     """The scenes, each fitted about the samples that it holds or is nearest to, and the samples near to none."""
     nearest, least_m = np.full(len(samples_m), -1), np.full(len(samples_m), _ALLEY_M)
-    inside = []
+    inside, order = [], np.argsort(samples_m[:, 0])
+    east_m, north_m = np.ascontiguousarray(samples_m[order, :2].T)
     for row, scene in enumerate(scenes):
-        beyond_m = scene.beyond_m(samples_m)
-        nearest[beyond_m < least_m], least_m = row, np.minimum(least_m, beyond_m)
-        inside.append(np.flatnonzero(beyond_m == 0))
+        corners_m = rectangle_m(*scene.box_m) @ scene.axes[:2, :2]
+        low_m, high_m = bounds_m(corners_m) + np.array([[-_ALLEY_M], [_ALLEY_M]])
+        band = slice(*np.searchsorted(east_m, (low_m[0], high_m[0])))
+        near = order[band][(north_m[band] > low_m[1]) & (north_m[band] < high_m[1])]
+        beyond_m = scene.beyond_m(samples_m[near])
+        nearest[near[beyond_m < least_m[near]]], least_m[near] = row, np.minimum(least_m[near], beyond_m)
+        inside.append(near[beyond_m == 0])
     if len(far := np.flatnonzero(least_m > _ADOPTED_M)):
         strip = connected_clusters(samples_m[far], 2 * _GRAIN_M)
         is_broad = np.bincount(strip) * _GRAIN_M**2 > _ALLEY_M2
