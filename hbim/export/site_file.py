@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from datetime import datetime
@@ -25,7 +25,7 @@ from hbim.export.run_files import SITE
 FORMAT = "hbim-site"
 FORMAT_VERSION = 1
 
-_hints = cache(get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def write_site(site: Site, path: PathLike) -> None:

@@ -103,6 +103,8 @@ def _row(key: str, value: Value, remark: str) -> tuple[str, str]:
     text = (
         ("no", "yes")[value] if isinstance(value, bool) else f"{value:.10g}" if isinstance(value, float) else str(value)
     )
+    if unit == "share" and isinstance(value, float):
+        text = f"{value:.0%}"
     if unit in _UNITS:
         key, text = stem, text + _UNITS[unit]
     return key.replace("_", " ").capitalize(), text + remark

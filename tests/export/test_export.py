@@ -163,6 +163,7 @@ def test_the_command_remaps_classes_joins_attributes_and_repeats_itself(cli, run
         ("side.png", {"pixel_m": 1e-5}, "Give --pixel"),
         ("site.json", {}, "also an input"),
         ("attributes.csv", {}, "your own attributes"),
+        ("run.json", {}, "its settings"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_file(run, name, options, words):

@@ -1,7 +1,6 @@
 """Corrections outlast the viewer, and outrank a new run's labels."""
 
 import logging
-import os
 import shutil
 import subprocess
 import sys
@@ -37,14 +36,14 @@ def test_a_correction_outlasts_a_crash_and_a_new_run_of_a_shuffled_copy(run):
         import os, time
         from hbim.viewer.edition import Edition
         from hbim.viewer.subject import open_run, Path
-        edition = Edition(open_run(Path({str(run)!r})), None)
+        edition = Edition(open_run(Path({str(run)!r})), None, Path({str(run.parent)!r}))
         while not edition.status()["sorted"]:
             time.sleep(0.02)
         class_ids = [each.class_id for each in edition.subject.site.elements]
         edition.select_element(class_ids.index({FURNITURE}) + 1, "replace")
         edition.correct(0, {COLUMN})
         os._exit(9)"""
-    assert subprocess.run([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(run.parent)}).returncode == 9
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     scan = laspy.read(run.parent / "room.laz")
     order = np.random.default_rng(0).permutation(len(scan))
     np.savetxt(run.parent / "copy.txt", scan.xyz[order], "%.3f")  # Rounded to millimetres, and without its labels.

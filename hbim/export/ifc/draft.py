@@ -43,6 +43,7 @@ class Draft(StepFile):
         time = created.isoformat(timespec="seconds")
         super().__init__(file, schema, view, site.name[:LABEL_LENGTH], time, f"hbim {__version__}")
         self._site_id = site.global_id
+        self._coordinate = lru_cache(4096)(lambda value_m: encode(self.length(value_m)))
         self._related: dict[tuple[str, Token, str], list[Token]] = defaultdict(list)
         maker = self.add("IfcOrganization", Name="hbim")
         user = self.add("IfcPerson", FamilyName="Not stated", Identification="unknown", Id="unknown")
@@ -69,7 +70,7 @@ class Draft(StepFile):
         return self.add(entity, GlobalId=guid, OwnerHistory=self._history, **attributes)
 
     def point(self, position_m: Iterable[float]) -> Token:
-        return self.append_once(f"IFCCARTESIANPOINT({encode([self.length(value) for value in position_m])})")
+        return self.append_once(f"IFCCARTESIANPOINT(({','.join(map(self._coordinate, position_m))}))")
 
     def direction(self, axis: Iterable[float]) -> Token:
         return self.append_once(f"IFCDIRECTION({encode([float(value) for value in axis])})")

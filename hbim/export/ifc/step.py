@@ -27,12 +27,13 @@ def typed(kind: str, value: object) -> Token:
 
 def encode(value: Any) -> str:
     """A value in STEP syntax."""
-    return _ENCODERS.get(type(value), _other)(value)
+    return value if type(value) is Token else _ENCODERS.get(type(value), _other)(value)
 
 
 @lru_cache(4096)  # Most are the names of properties and classes.
 def _text(value: str) -> str:
-    return "'" + _NOT_PLAIN.sub(_escaped, value.replace("\\", "\\\\").replace("'", "''")) + "'"
+    text = value.replace("\\", "\\\\").replace("'", "''")
+    return f"'{text if text.isascii() and text.isprintable() else _NOT_PLAIN.sub(_escaped, text)}'"
 
 
 @lru_cache(4096)
@@ -51,7 +52,6 @@ def _other(value: Any) -> str:
 
 
 _ENCODERS: dict[type, Callable[[Any], str]] = {
-    Token: str,
     NoneType: lambda _: "$",
     str: _text,
     bool: lambda value: ".T." if value else ".F.",
