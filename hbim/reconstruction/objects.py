@@ -31,12 +31,15 @@ def fit_objects(evidence: Evidence, kind: Kind) -> list[Draft]:
 
 def _parted(cluster: Cluster, gap_m: float, least: float) -> list[Cluster]:
     """A gap parts things that stand side by side, unless it is so small for their size that it may be a shadow."""
+    least = max(least, 8)
+    if len(cluster.xyz_m) < 2 * least:
+        return [cluster]
     groups = sorted(
         rows_by(connected_clusters(cluster.xyz_m - cluster.xyz_m.min(axis=0), gap_m)), key=len, reverse=True
     )
     cores: list[tuple[Ints, Floats]] = []
     for rows in groups:
-        if len(rows) < max(least, 0.1 * len(groups[0]), 8):
+        if len(rows) < max(least, 0.1 * len(groups[0])):
             break
         box_m = bounds_m(cluster.xyz_m[rows])
         middle_m = box_m.mean(axis=0)[:2]

@@ -70,12 +70,12 @@ def find_houses(plan: Plan, scape: Roofscape, is_doubted: Mask, given: Sequence[
         mask, is_given = label[window] == row + 1, row < len(given)
         if not mask.any():
             return None
-        block = offset(shapely.union_all(tree.geometries[tree.query(outline, "dwithin", 2 * _JOINT_M)]), _JOINT_M)
         own = built[points[row]]
-        rim_m = plan.cell_m / 2  # The outermost cells are only partly roofed.
         footprint = outline
         if not is_given:
+            block = offset(shapely.union_all(tree.geometries[tree.query(outline, "dwithin", 2 * _JOINT_M)]), _JOINT_M)
             eaves_m, whole = _eaves_m(plan, own, block), outline
+            rim_m = plan.cell_m / 2  # The outermost cells are only partly roofed.
             footprint = outline = _tidy(whole.intersection(offset(block, -_JOINT_M - rim_m)))
             if eaves_m > rim_m:
                 footprint = _tidy(whole.intersection(offset(block, -_JOINT_M - eaves_m)))
@@ -237,15 +237,14 @@ def _type(house: House, height_m: float, is_in_row: bool, row_m: float) -> tuple
     if house.passage:
         return "street_crossing", f"a lane runs through it with {house.facts['headroom_m']:.1f} m of headroom"
     least_m2 = BUILDING.setback_share * house.outline.area
+    flat = [each for each in house.volumes if each.roof.pitch_deg < BUILDING.flat_roof_deg]
     for upper in (volume for volume in house.volumes if volume.outline.area >= least_m2):
-        flat = [each for each in house.volumes if each.roof.pitch_deg < BUILDING.flat_roof_deg]
         terraces = [each for each in flat if upper.eaves_m - each.top_m >= BUILDING.setback_rise_m]
-        terrace = shapely.union_all([each.outline for each in terraces])
+        if not terraces or (terrace := shapely.union_all([each.outline for each in terraces])).area < least_m2:
+            continue
         embraced = upper.outline.boundary.intersection(offset(terrace, 0.3)).length / upper.outline.length
         # A lean-to behind a pitched roof or a row house makes no stepped house.
-        if terrace.area >= least_m2 and embraced > (
-            0.15 if any(each is upper for each in flat) and not is_in_row else 0.5
-        ):
+        if embraced > (0.15 if any(each is upper for each in flat) and not is_in_row else 0.5):
             rise_m = upper.eaves_m - max(each.top_m for each in terraces)
             return "terraced", f"an upper floor stands {rise_m:.1f} m above a terrace of {terrace.area:.0f} m2"
     return "detached", f"one volume, {height_m:.1f} m high, with no set-back floor and no lane through it"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -17,7 +16,7 @@ from hbim.geometry.outlines import offset
 from hbim.geometry.solids import joined, mesh_of, to_local
 from hbim.geometry.triangles import TriangleTree
 from hbim.geometry.voxels import voxelise
-from hbim.reconstruction.drafts import UP, assumed, measured, placed
+from hbim.reconstruction.drafts import UP, assumed, measured, placed, vector
 from hbim.settlement.footprints import sturdy
 from hbim.settlement.grids import rings_of
 from hbim.settlement.houses import House, Volume
@@ -27,6 +26,7 @@ from hbim.settlement.plan import Plan
 _WALL_M, _DECK_M = 0.4, 0.2
 _REACH_M = 1.0  # A point further than this from its building's shell is not modelled.
 _ON_SHELL_M = 0.4
+_Clips = tuple[Placement, ...]
 _Part = tuple[str, list[Shape], dict[str, Dimension]]
 
 
@@ -61,26 +61,28 @@ def shell_of(plan: Plan, house: House, guid: str, code: str) -> tuple[Building, 
     return Building(guid, code, storeys, rings_of(house.footprint), tuple(masses), house.facts), pieces
 
 
-def _extruded(polygon: shapely.Polygon, placement: Placement, depth_m: float) -> Extrusion:
+def _extruded(polygon: shapely.Polygon, placement: Placement, depth_m: float, clips: _Clips = ()) -> Extrusion:
     outline_m, *holes_m = rings_of(polygon)
-    return Extrusion(placement, outline_m, round(depth_m, 3), tuple(holes_m))
+    return Extrusion(placement, outline_m, round(depth_m, 3), tuple(holes_m), clips=clips)
 
 
-def _prisms(plan: shapely.Geometry, from_m: float, to_m: float, clips: tuple[Placement, ...] = ()) -> list[Shape]:
+def _prisms(plan: shapely.Geometry, from_m: float, to_m: float, clips: _Clips = ()) -> list[Shape]:
     if to_m - from_m < 0.05:
         return []
-    polygons = sturdy(plan, 0.1, 0.1)
-    return [replace(_extruded(each, placed(UP * from_m, UP), to_m - from_m), clips=clips) for each in polygons]
+    foot = Placement(vector(UP * from_m))
+    return [_extruded(each, foot, to_m - from_m, clips) for each in sturdy(plan, 0.1, 0.1)]
 
 
 def _rim(plan: shapely.Geometry) -> shapely.Geometry:
     return plan.difference(offset(plan, -_WALL_M))
 
 
-def _plane(row: Floats, near: shapely.Point, drop_m: float) -> Placement:
+def _deck(row: Floats, near: shapely.Point) -> tuple[Placement, Placement]:
+    """The frames of a roof plane's underside and of its top."""
     (a, b, c), (x_m, y_m) = row.tolist(), shapely.get_coordinates(near)[0].tolist()
-    normal = np.array([-a, -b, 1.0]) / math.hypot(a, b, 1.0)
-    return placed((x_m, y_m, a * x_m + b * y_m + c) - drop_m * normal, normal)
+    normal, top_m = np.array([-a, -b, 1.0]) / math.hypot(a, b, 1.0), (x_m, y_m, a * x_m + b * y_m + c)
+    under = placed(top_m - _DECK_M * normal, normal)
+    return under, Placement(top_m, under.x_axis, under.z_axis)
 
 
 def _lifted(polygon: shapely.Polygon, row: Floats, frame: Placement) -> shapely.Polygon:
@@ -95,7 +97,7 @@ def _roof(volume: Volume, facets: list[shapely.Geometry]) -> list[_Part]:
     area_m2 = 0.0
     for row, facet in zip(volume.roof.planes, facets):
         for polygon in sturdy(facet, 0.1, 0.1):
-            under = _plane(row, polygon.centroid, _DECK_M)
+            under, _ = _deck(row, polygon.centroid)
             sloped = _lifted(polygon, row, under)
             shapes.append(_extruded(sloped, under, _DECK_M))
             area_m2 += sloped.area
@@ -109,10 +111,7 @@ def _walls(house: House, volume: Volume, masses: list[Shape]) -> Iterator[_Part]
     if plan.area < 0.5:
         return
     is_level, centre = volume.top_m == volume.eaves_m, plan.centroid
-    under, over = (
-        () if is_level else tuple(_plane(row, centre, drop_m) for row in volume.roof.planes)
-        for drop_m in (_DECK_M, 0.0)
-    )
+    under, over = ((), ()) if is_level else zip(*(_deck(row, centre) for row in volume.roof.planes))
     from_m, thickness = house.base_m, {"thickness_m": assumed(_WALL_M)}
     if house.passage and house.passage.intersects(plan):
         from_m, piers = house.soffit_m, offset(offset(plan.difference(house.passage), -0.15), 0.15)
