@@ -77,6 +77,7 @@ def command(
     model, evaluation, curve = trained.model, trained.evaluation, trained.curve
     if as_json:
         summary = {"model": str(output), "class_ids": model.class_ids} | ({"curve": asdict(curve)} if curve else {})
+        summary |= {"changes": trained.changes} if start_from else {}
         typer.echo(json.dumps(summary | (evaluation.to_data() if evaluation else {})))
         return
     if curve:
@@ -88,3 +89,5 @@ def command(
     )
     if start_from:
         typer.echo(f"It holds {start_from} unchanged, and a forest that corrects it. Give --model {output} alone.")
+    for old, new, share in trained.changes:
+        typer.echo(f"{share:6.1%} of the scan changes from {old} to {new}.")

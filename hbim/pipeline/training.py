@@ -22,6 +22,7 @@ from hbim.segmentation.corrections import Corrections, point_keys
 from hbim.segmentation.deep.curve import Curve, Trained
 from hbim.segmentation.evaluation import Evaluation
 from hbim.segmentation.forest.growing import Deadline
+from hbim.segmentation.forest.tuned import Tuned
 from hbim.segmentation.learning import cross_validate, learn
 from hbim.segmentation.model import Model, load_model
 from hbim.segmentation.sampling import teaching_tiles
@@ -29,6 +30,7 @@ from hbim.segmentation.settings import Settings
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy, map_ids
 
 _MOST_FOLDS = 20
+_LEAST_CHANGE, _SWEEPING_CHANGE = 0.002, 0.2
 _DISK_BYTES_PER_POINT = 45
 
 
@@ -43,6 +45,16 @@ class Training:
     def curve(self) -> Curve | None:
         """A network's losses and validation scores."""
         return self.model.segmenter.curve if isinstance(self.model.segmenter, Trained) else None
+
+    @property
+    def changes(self) -> list[tuple[str, str, float]]:
+        """With `start_from`: the class before, the class after and the share of the scans, the largest first."""
+        segmenter, names = self.model.segmenter, [*map(self.model.taxonomy.name_of, self.model.class_ids)]
+        if not isinstance(segmenter, Tuned) or segmenter.changes is None:
+            return []
+        pairs = np.argwhere(segmenter.changes >= _LEAST_CHANGE)
+        moved = [(names[old], names[new], float(segmenter.changes[old, new])) for old, new in pairs if old != new]
+        return sorted(moved, key=lambda change: -change[2])
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +148,12 @@ def train(
     if plots is not None and isinstance(model.segmenter, Trained):
         with staged_file(Path(plots) / "loss.png") as scratch:
             model.segmenter.curve.draw(scratch)
+    for old, new, share in Training(model).changes:
+        if share > _SWEEPING_CHANGE:
+            logging.getLogger(__name__).warning(
+                f"These labels turn {share:.0%} of the scan from {old} into {new}. If you did not mean that, look for "
+                f"{old} that is labelled {new}, or also label some {old} as it is."
+            )
     if folds is None:
         return Training(model)
     evaluation = cross_validate(labelled, target, settings, folds, deadline, base)

@@ -4,7 +4,7 @@ import hashlib
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from hbim.core.arrays import Array, Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.files import staged_file
 from hbim.core.progress import step
+from hbim.geometry.density import sample_rows
 from hbim.segmentation.forest.columns import Columns, gather
 from hbim.segmentation.forest.growing import Deadline
 from hbim.segmentation.forest.recipe import Recipe
@@ -26,6 +27,7 @@ from hbim.segmentation.segmenter import Example, Segmenter
 _RECIPE = Recipe(leaf_rows=1, grain_spacings=0.7)
 _TREES = 32
 _BORROWED_ROWS = 10_000
+_COMPARED_EVERY = 40  # Points, to tell what the tuning changes.
 _SURE, _SUSPECT = 0.6, 0.5
 _LEAST_UPHELD, _WIDELY = 0.1, 0.25
 
@@ -113,7 +115,12 @@ def tune(
             matrix, labels = np.vstack([matrix, borrowed[is_kept]]), np.concatenate([labels, borrowed_labels[is_kept]])
         table = Table(opinions[0].columns, matrix, labels, classes, _RECIPE)
         stage = table.grow(np.ones(len(labels)), _TREES, rng, deadline)
-    return Tuned(base, inherited, consultant.grain_m, consultant.channels, stage)
+    tuned = Tuned(base, inherited, consultant.grain_m, consultant.channels, stage)
+    changes = np.zeros((classes, classes))
+    for opinion, guess in zip(opinions, guessed):
+        cells = sample_rows(opinion.cell_of_point, len(opinion.cell_of_point) // _COMPARED_EVERY + 1)
+        np.add.at(changes, (guess[cells], tuned.of_cells(opinion, cells).argmax(axis=1)), 1)
+    return replace(tuned, changes=changes / max(changes.sum(), 1))
 
 
 def _are_suspect(

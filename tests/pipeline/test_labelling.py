@@ -34,7 +34,7 @@ def correct(path):
     write_scan(patch, path.with_suffix(".ply"), {"class_id": patch.field("truth").astype("f4")})
 
 
-def test_two_rounds_teach_a_new_class_and_the_corrections_always_win(site, tmp_path, cli, monkeypatch):
+def test_two_rounds_teach_a_new_class_and_the_corrections_always_win(site, tmp_path, cli, monkeypatch, caplog):
     folder, truth = site
     scan, patches = folder / "scan.laz", tmp_path / "patches"
     done = cli("label", "suggest", scan, "--taxonomy", folder / "own.csv", "--patches", 6, "--size", 4, "-o", patches)
@@ -50,11 +50,14 @@ def test_two_rounds_teach_a_new_class_and_the_corrections_always_win(site, tmp_p
         second = pipeline.suggest_patches(scan, patches, model=tmp_path / "m.hbim", patches=6, size_m=4)
         for path in second:
             correct(path)
-        pipeline.train(patches, tmp_path / "m.hbim", start_from="starter")
+        changes = pipeline.train(patches, tmp_path / "m.hbim", start_from="starter").changes
     cut = np.concatenate([laspy.read(path).xyz for path in first + second])
     assert len(np.unique(cut, axis=0)) == len(cut) < 0.15 * len(truth)
 
     labels = pipeline.segment(scan, model=tmp_path / "m.hbim")
+    changed = np.mean((pipeline.segment(scan).class_ids == GROUND) & (labels.class_ids == MOSS))
+    assert changes[0] == ("ground", "violet moss", pytest.approx(changed, abs=0.04))
+    assert ("from ground into violet moss" in caplog.text) == (changes[0][2] > 0.2)
     is_given = labels.confidence == 1
     assert is_given.sum() == sum(np.count_nonzero(laspy.read(path).truth) for path in first + second)
     assert np.array_equal(labels.class_ids[is_given], truth[is_given])

@@ -39,19 +39,25 @@ def consult(base: Segmenter, cloud: Cloud, grain_m: float, channels: int) -> tup
 
 @dataclass(frozen=True, slots=True)
 class Tuned:
-    """`inherited[b, c]` is 1 where class b of the base is class c here."""
+    """`inherited[b, c]` is 1 where class b of the base is class c here.
+
+    Just after training, `changes[a, b]` is the share of the training scans that it moves from class a to class b.
+    """
 
     base: Segmenter
     inherited: Floats
     grain_m: float
     channels: int
     stage: Stage
+    changes: Floats | None = None
 
-    def of_cells(self, opinion: Opinion) -> Floats:
-        own = self.stage.classify(opinion.columns, np.arange(len(opinion.probabilities)))
+    def of_cells(self, opinion: Opinion, cells: Ints | None = None) -> Floats:
+        """The probabilities at all cells, or at those given."""
+        cells = np.arange(len(opinion.probabilities)) if cells is None else cells
+        own = self.stage.classify(opinion.columns, cells)
         # The base has no say about classes that it does not know, so it falls silent as one of those gains.
         share = _BASE_SHARE * own[:, self.inherited.any(axis=0)].sum(axis=1, keepdims=True) ** 4
-        return (1 - share) * own + share * (opinion.probabilities @ self.inherited)
+        return (1 - share) * own + share * (opinion.probabilities[cells] @ self.inherited)
 
     def predict(self, cloud: Cloud) -> Beliefs:
         opinion, scene, beliefs = consult(self.base, cloud, self.grain_m, self.channels)
