@@ -59,7 +59,7 @@ def scan_to_open3d(scan: Scan) -> Any:
     try:
         import open3d
     except ImportError as error:
-        raise HbimError(f"open3d cannot be loaded ({error}). Install it with: pip install 'hbim[open3d]'") from error
+        raise HbimError(f"open3d cannot be loaded ({error}). In hbim's folder, run: pip install '.[open3d]'") from error
     vectors = open3d.utility.Vector3dVector
     cloud = open3d.geometry.PointCloud(vectors(scan.xyz()))
     if (colour := scan.colour()) is not None:

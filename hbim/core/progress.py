@@ -52,7 +52,7 @@ def _watch_the_compiler() -> None:
         def on_start(self, _: object) -> None:
             if _SHOWN.get() and not self.is_given:
                 self.is_given = True
-                message = "Compiling code for this machine. It is kept, so only a first run is this slow."
+                message = "Compiling code for this machine. Each part is compiled once, when first needed."
                 bars = _BARS.get()
                 bars.console.print(message, soft_wrap=True) if bars else print(message, file=sys.stderr)
 
