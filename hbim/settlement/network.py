@@ -169,8 +169,10 @@ def _share_out(polygon: shapely.Polygon, stretches: list[Stretch]) -> None:
             owner |= dict.fromkeys(map(tuple, middles_m.round(2).tolist()), row)
     squares = [each.outline for each in stretches if each.kind == "square"]
     cells = defaultdict(list)
+    # Among points in exact rows, GEOS can return crossed cells that cover the whole network.
+    shaken_m = np.reshape(list(owner), (-1, 2)) + np.random.default_rng(0).uniform(-1e-4, 1e-4, (len(owner), 2))
     diagram = (
-        shapely.voronoi_polygons(shapely.multipoints(list(owner)), extend_to=polygon, ordered=True) if owner else None
+        shapely.voronoi_polygons(shapely.multipoints(shaken_m), extend_to=polygon, ordered=True) if owner else None
     )
     for row, cell in zip(owner.values(), shapely.get_parts(diagram)):
         cells[row].append(cell)
