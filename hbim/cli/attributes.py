@@ -16,8 +16,13 @@ def command(
     ] = None,
 ) -> None:
     """Join what you know (material, date, condition, significance, notes) to a run's IFC model and graph."""
-    elements = pipeline.annotate(run, table).elements
-    described = sum(bool(element.attributes) for element in elements)
-    typer.echo(
-        f"{described:,} of {len(elements):,} elements have attributes. They are kept in the run's attributes.csv."
-    )
+    from hbim.export.attributes import describable, given_to
+
+    things = describable(pipeline.annotate(run, table))
+    if described := sum(bool(given_to(each)) for each in things):
+        typer.echo(
+            f"Elements, buildings and rooms with attributes: {described:,} of {len(things):,}. "
+            "They are kept in the run's attributes.csv."
+        )
+    else:
+        typer.echo("Nothing has attributes yet. Fill in the run's attributes.csv and give this command again.")

@@ -57,9 +57,20 @@ def staged_folder(folder: Path) -> Iterator[Path]:
             for path in Path(scratch).iterdir():
                 path.replace(folder / path.name)
     except OSError as error:
-        raise HbimError(
-            f"Cannot write in {folder}: {error.strerror or error}. Check the free space and your permissions."
-        ) from error
+        raise _unwritable(folder, error) from error
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be made or written in, before the work that would fill it."""
+    try:
+        nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+
+
+def _unwritable(folder: Path, error: OSError) -> HbimError:
+    return HbimError(f"Cannot write in {folder}: {error.strerror or error}. Check the free space and your permissions.")
 
 
 @contextmanager

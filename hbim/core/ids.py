@@ -15,3 +15,8 @@ def global_id(*parts: str | int) -> str:
     digest = uuid.uuid5(_NAMESPACE, "\x1f".join(map(str, parts))).bytes
     # IFC pads the 128 bits on the left, where base64 pads on the right.
     return base64.b64encode(b"\0\0" + digest)[2:].translate(_TO_IFC_ALPHABET).decode()
+
+
+def mark_of(guid: str) -> str:
+    """The four characters of a GlobalId that end its element's name."""
+    return "".join(letter for letter in guid[1:].upper() if letter.isalnum())[:4]

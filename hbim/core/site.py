@@ -9,6 +9,7 @@ from hbim.core.cloud import Frame
 from hbim.core.shapes import Extrusion, Mesh, Placement, Shape
 
 Value = str | float | int | bool
+FINDINGS = ("form", "found_from")  # The attributes that the fitters give.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,7 @@ class Element:
     there in `opening`. `storey`, `host` and `spaces` hold GlobalIds; an element with no storey stands on the site.
     Elements of one `component` have the same shapes about their own `placement`. `axis_m` is an (n, 3) centre line.
     `dimensions` have names such as `length_m`, `height_m`, `thickness_m`, `width_m`, `radius_m`, `area_m2`,
-    `volume_m3` and `slope_deg`. `attributes` hold what the user knows: material, date, condition.
+    `volume_m3` and `slope_deg`. `attributes` hold what the user knows (material, date, condition) and the `FINDINGS`.
     """
 
     global_id: str
@@ -71,6 +72,7 @@ class Space:
     shape: Extrusion
     area_m2: float
     kind: str = "room"
+    attributes: Mapping[str, Value] = field(default_factory=dict)
 
     @property
     def is_external(self) -> bool:
@@ -103,6 +105,7 @@ class Building:
     masses: tuple[Shape, ...] = ()
     facts: Mapping[str, Value] = field(default_factory=dict)
     neighbours: tuple[str, ...] = ()
+    attributes: Mapping[str, Value] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +147,21 @@ class Settlement:
 
 
 @dataclass(frozen=True, slots=True)
+class Stead:
+    """Where a thing stands: an upright prism about it, in the survey's metres. A building's or a section's is flat.
+
+    `kind` is the key of an element's concept, or Building, Storey, Space or Section.
+    """
+
+    global_id: str
+    name: str
+    kind: str
+    outline_m: Floats
+    base_m: float
+    top_m: float
+
+
+@dataclass(frozen=True, slots=True)
 class Provenance:
     """The scans' file names, the model that labelled them (None for their own labels) and the settings."""
 
@@ -160,6 +178,7 @@ class Site:
 
     `taxonomy` is the taxonomy as JSON data, so that a run needs no other file. `points` and `unmodelled_points`
     count, by class id, the scan's points and those that no element explains. `notes` are told to the reader.
+    `retired` is what earlier runs into the same folder had and this one has not: its ids and names stay reserved.
     """
 
     global_id: str
@@ -173,3 +192,4 @@ class Site:
     provenance: Provenance = Provenance()
     notes: tuple[str, ...] = ()
     settlement: Settlement | None = None
+    retired: tuple[Stead, ...] = ()

@@ -1,4 +1,4 @@
-"""What the user knows about elements (material, date, condition), kept as a table in the run's folder."""
+"""What the user knows about elements, buildings and rooms, kept as a table in the run's folder."""
 
 import logging
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hbim.core.errors import HbimError
-from hbim.core.site import Element, Site
+from hbim.core.site import FINDINGS, Building, Element, Site, Space, Stead
 from hbim.export.run_files import ATTRIBUTES
 from hbim.taxonomy.names import nearest
 from hbim.taxonomy.tables import Record, cell_under, heading, read_table, table_text
@@ -17,6 +17,18 @@ _USUAL = ("material", "date", "condition", "significance", "notes")
 _BY_NAME = "name:"  # Starts the key of a row that has no GlobalId and names no one element.
 
 Known = dict[str, tuple[str, Record]]  # By GlobalId: the element's name and its values, all as the user wrote them.
+Describable = Building | Space | Element
+
+
+def describable(site: Site) -> list[Describable]:
+    """The elements, the buildings and the rooms."""
+    rooms = (space for building in site.buildings for storey in building.storeys for space in storey.spaces)
+    return [*site.elements, *site.buildings, *rooms]
+
+
+def given_to(thing: Describable) -> Record:
+    """The attributes that came from the user."""
+    return {name: str(value) for name, value in thing.attributes.items() if name not in FINDINGS}
 
 
 def with_attributes(site: Site, run_folder: Path) -> Site:
@@ -25,26 +37,40 @@ def with_attributes(site: Site, run_folder: Path) -> Site:
     if not path.exists():
         return site
     known, _ = read_attributes(path, site)
-    present = {element.global_id for element in site.elements}
-    if lost := [name or key for key, (name, values) in known.items() if key not in present and any(values.values())]:
+    present, steads = {each.global_id for each in describable(site)}, {each.global_id: each for each in site.retired}
+    if lost := [key for key, (_, values) in known.items() if key not in present and any(values.values())]:
+        what, rows = ("1 element", "Its row is") if len(lost) == 1 else (f"{len(lost):,} elements", "Their rows are")
+        names = [(known[key][0] or key) + (_where(steads[key], site) if key in steads else "") for key in lost[:10]]
+        if len(lost) > 10:
+            names.append(f"and {len(lost) - 10:,} more" + " (see `retired` in site.json)" * bool(steads))
         logging.getLogger(__name__).warning(
-            "%s describes %d elements that this run does not have: %s. Their rows are kept. To give a row to another "
-            "element, change its GlobalId.",
-            path,
-            len(lost),
-            ", ".join(lost[:10]),
+            "%s describes %s that this run does not have: %s. %s kept. To give a row to another element, change its "
+            "GlobalId.",
+            *(path, what, "; ".join(names), rows),
         )
     return joined(site, known)
 
 
+def _where(stead: Stead, site: Site) -> str:
+    x, y = (stead.outline_m.min(axis=0) + stead.outline_m.max(axis=0)) / 2 / site.frame.plan_unit_m
+    z = (stead.base_m + stead.top_m) / 2 / site.frame.height_unit_m
+    return f", which stood at {x:.1f} {y:.1f}" + f" {z:.1f}" * (stead.kind not in ("Building", "Section"))
+
+
 def joined(site: Site, known: Known) -> Site:
-    """The site with exactly these attributes."""
+    """The site with exactly these attributes, beside the fitters' own."""
 
-    def described(element: Element) -> Element:
-        _, values = known.get(element.global_id, ("", {}))
-        return replace(element, attributes={name: value for name, value in values.items() if value})
+    def described[Thing: (Building, Space, Element)](thing: Thing) -> Thing:
+        _, values = known.get(thing.global_id, ("", {}))
+        found = {name: value for name, value in thing.attributes.items() if name in FINDINGS}
+        return replace(thing, attributes=found | {name: value for name, value in values.items() if value})
 
-    return replace(site, elements=tuple(map(described, site.elements)))
+    def with_rooms(building: Building) -> Building:
+        storeys = (replace(each, spaces=tuple(described(room) for room in each.spaces)) for each in building.storeys)
+        return replace(described(building), storeys=tuple(storeys))
+
+    elements = tuple(described(each) for each in site.elements)
+    return replace(site, elements=elements, buildings=tuple(map(with_rooms, site.buildings)))
 
 
 def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
@@ -52,10 +78,10 @@ def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
 
     A GlobalId outranks a name, since a new run may give a name to another element.
     """
-    by_id = {element.global_id: element for element in site.elements}
-    by_name: dict[str, list[Element]] = {}
-    for element in site.elements:
-        by_name.setdefault(_loosely(element.name), []).append(element)
+    by_id = {thing.global_id: thing for thing in describable(site)}
+    by_name: dict[str, list[Describable]] = {}
+    for thing in by_id.values():
+        by_name.setdefault(_loosely(thing.name), []).append(thing)
     known: Known = {}
     strays: list[str] = []
     for line, record in read_table(path, "attribute table", [_ID + _NAME], f"GlobalId,{','.join(_USUAL)}").items():
@@ -86,10 +112,12 @@ def _loosely(name: str) -> str:
 
 
 def _column(title: str) -> str:
+    if title in FINDINGS:
+        return f"your_{title}"
     return heading(title) if heading(title) in _USUAL else title
 
 
-def _why_stray(key: str, name: str, named: list[Element], elements: Mapping[str, Element]) -> str:
+def _why_stray(key: str, name: str, named: list[Describable], elements: Mapping[str, Describable]) -> str:
     if key:
         return f"no element has the GlobalId {key}"
     if named:
@@ -112,8 +140,8 @@ def merged(stored: Known, new: Known) -> Known:
 
 
 def attribute_table(site: Site, known: Known) -> str:
-    """A row for every element, to be filled in, then the rows of elements that the site no longer has."""
-    rows: Known = {element.global_id: (element.name, {}) for element in site.elements}
+    """A row to be filled in for every element, building and room, then the rows of those that the site has lost."""
+    rows: Known = {thing.global_id: (thing.name, {}) for thing in describable(site)}
     rows |= {key: (name, values) for key, (name, values) in known.items() if any(values.values())}
     columns = list(dict.fromkeys([*_USUAL, *(column for _, values in known.values() for column in values)]))
     body = (

@@ -5,7 +5,7 @@ import numpy as np
 from hbim.core.arrays import Floats
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
-from hbim.core.site import Building, Section, Settlement, Site, Spot, Value
+from hbim.core.site import Building, Element, Section, Settlement, Site, Space, Spot, Value
 
 
 def settlement_of(site: Site) -> Settlement:
@@ -23,12 +23,19 @@ def places_of(site: Site) -> list[Building | Section | Spot]:
     return [*site.buildings, *site.settlement.sections, *site.settlement.spots] if site.settlement else []
 
 
+def users_facts(thing: Building | Space | Element) -> dict[str, Value]:
+    """Its attributes, under names that no measured fact has."""
+    return {f"user:{key}": value for key, value in thing.attributes.items()}
+
+
 def facts_of(site: Site) -> dict[str, dict[str, Value]]:
     """By GlobalId: each place's facts, its links as lists of codes, and the spots that belong to it."""
     places = places_of(site)
     names = {place.global_id: place.name for place in places}
     facts = {place.global_id: dict(place.facts) for place in places}
     for place in places:
+        if isinstance(place, Building):
+            facts[place.global_id] |= users_facts(place)
         for link in ("neighbours", "joins", "beside", "places"):
             if linked := getattr(place, link, ()):
                 facts[place.global_id][link] = " ".join(sorted(names[other] for other in linked))

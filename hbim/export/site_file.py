@@ -162,6 +162,9 @@ def _check_sense(site: Site) -> None:
     known |= {space.global_id for storey in storeys for space in storey.spaces}
     if site.provenance.created:
         datetime.fromisoformat(site.provenance.created)
+    for stead in site.retired:
+        if stead.outline_m.shape[1] != 2 or len(stead.outline_m) < 3:
+            raise ValueError(f"the retired {stead.name} needs an outline of three or more points in plan")
     for element in site.elements:
         if not element.shapes:
             raise ValueError(f"the element {element.name} has no shape")

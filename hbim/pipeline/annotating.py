@@ -7,7 +7,15 @@ from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, staged_folder
 from hbim.core.progress import step
 from hbim.core.site import Site
-from hbim.export.attributes import attribute_table, joined, merged, read_attributes, with_attributes
+from hbim.export.attributes import (
+    attribute_table,
+    describable,
+    given_to,
+    joined,
+    merged,
+    read_attributes,
+    with_attributes,
+)
 from hbim.export.ifc import write_ifc
 from hbim.export.rdf import write_graph
 from hbim.export.run_files import ATTRIBUTES, GRAPH, MODEL
@@ -18,8 +26,8 @@ from hbim.taxonomy.tables import write_text
 def annotate(run: PathLike, table: PathLike | None = None) -> Site:
     """Add a CSV keyed by GlobalId or name to the run's `attributes.csv`, and write its model, graph and site again.
 
-    Without a `table`, the run's own is used, or made with an empty row for each element. Every later export of the
-    run, and every new run into its folder, joins that file again.
+    Without a `table`, the run's own is used, or made with an empty row for each element, building and room. Every
+    later export of the run, and every new run into its folder, joins that file again.
 
     >>> annotate("church", "condition-survey.csv")  # doctest: +SKIP
     """
@@ -32,10 +40,10 @@ def annotate(run: PathLike, table: PathLike | None = None) -> Site:
         with_attributes(site, source.parent)  # It warns of rows that belong to no element.
         known, _ = read_attributes(stored, site)
     else:
-        known = {e.global_id: (e.name, {k: str(v) for k, v in e.attributes.items()}) for e in site.elements}
+        known = {each.global_id: (each.name, given_to(each)) for each in describable(site)}
     if table is not None:
         new, strays = read_attributes(Path(table), site)
-        if not any(element.global_id in new for element in site.elements):
+        if not any(each.global_id in new for each in describable(site)):
             raise HbimError("\n  ".join([f"No row of {table} names an element of this run.", *strays]))
         if strays:
             head = f"Some rows of {table} name no one element. They are kept in {stored}, joined to nothing:"

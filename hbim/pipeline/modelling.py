@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hbim.core import spill
@@ -9,6 +10,7 @@ from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.resources import current
 from hbim.geometry.density import sampled
+from hbim.pipeline.succession import Succession
 from hbim.reconstruction import Brief, Reconstruction, reconstruct
 from hbim.segmentation.deciding import Labels
 from hbim.settlement import SettlementOptions, is_settlement
@@ -35,7 +37,11 @@ def stated_kind(kind: str, settlement: SettlementOptions) -> str:
 class Modeller:
     """Made before the points are labelled, so that a mistake in a settlement's files stops a run early."""
 
-    def __init__(self, cloud: Cloud, kind: str, settlement: SettlementOptions, brief: Brief, name: str) -> None:
+    def __init__(
+        self, cloud: Cloud, kind: str, settlement: SettlementOptions, brief: Brief, name: str,
+        succession: Succession | None = None,
+    ) -> None:  # fmt: skip
+        self._succession = succession
         self._cloud, self._kind, self._options, self._brief, self._name = cloud, kind, settlement, brief, name
         self._settler = self._new_settler() if kind == "settlement" else None
 
@@ -59,12 +65,14 @@ class Modeller:
             )  # fmt: skip
 
         if len(cloud) <= current().fitted_points:
-            return fit(cloud, labels, spans)
-        from hbim.pipeline.reducing import fitted_in_pieces
+            found = fit(cloud, labels, spans)
+        else:
+            from hbim.pipeline.reducing import fitted_in_pieces
 
-        return fitted_in_pieces(cloud, labels, spans, fit, self._settler is not None)
+            found = fitted_in_pieces(cloud, labels, spans, fit, self._settler is not None)
+        return replace(found, site=self._succession.hand_over(found.site)) if self._succession else found
 
     def _new_settler(self) -> Settler:
         from hbim.pipeline.settling import Settler  # A single building need not load it.
 
-        return Settler(self._options, self._cloud)
+        return Settler(self._options, self._cloud, self._succession)

@@ -17,7 +17,7 @@ from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, files_among, refuse_to_replace, staged_folder
+from hbim.core.files import PathLike, files_among, refuse_to_replace, require_writable, staged_folder
 from hbim.core.memory import give_back
 from hbim.core.progress import step
 from hbim.core.resources import current, resumable
@@ -37,6 +37,7 @@ from hbim.pipeline.correcting import Ledger
 from hbim.pipeline.modelling import Modeller, stated_kind
 from hbim.pipeline.recipes import Recipe
 from hbim.pipeline.segmenting import given_labels, predict, write_labelled
+from hbim.pipeline.succession import succession_in
 from hbim.reconstruction import Brief
 from hbim.segmentation.deciding import Labels
 from hbim.segmentation.model import Model
@@ -75,7 +76,7 @@ def run(
     """Label a site's scans, fit elements, and write the points, IFC, graph, site file and report into `output`.
 
     With `label_field` the scans' own labels are used; otherwise `model`, by default the starter, predicts them.
-    Corrections that the viewer saved in `output` outrank both.
+    Corrections that the viewer saved in `output` outrank both. An earlier run there hands on its GlobalIds and codes.
     `kind` is `building` or `settlement`; by default the scan decides, unless there are `settlement` options.
 
     >>> len(run(["outside.laz", "inside.e57"], "church", taxonomy="uniclass").site.elements)
@@ -88,8 +89,10 @@ def run(
         raise HbimError("--label-field uses the scan's own labels and --model predicts new ones. Give one of them.")
     if folder.exists() and not folder.is_dir():
         raise HbimError(f"The output {folder} is a file, and a run needs a folder. Choose another name.")
+    require_writable(folder)
     loaded, ledger = load_models(model, device) if label_field is None else None, Ledger(folder)
     target = None if taxonomy is None else load_taxonomy(taxonomy)
+    succession = succession_in(folder)
     with resumable(folder, _DISK_BYTES_PER_POINT):
         scan = as_scan(scans, options)
         inputs = [*scan.paths, *files_among(*each_of(model), taxonomy), *settlement.files]
@@ -99,7 +102,7 @@ def run(
         brief.check(target)
         labels = None if label_field is None else given_labels(scan, label_field, target)
         cloud = scan.cloud()
-        modeller = Modeller(cloud, kind, settlement, brief, name or _name_of(scan))
+        modeller = Modeller(cloud, kind, settlement, brief, name or _name_of(scan), succession)
         notes = _notes_on(scan, cloud, brief, label_field)
         if loaded:
             labels = predict(scan, cloud, loaded, target, min_confidence, device)

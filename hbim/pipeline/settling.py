@@ -13,6 +13,7 @@ from hbim.core.progress import step
 from hbim.core.site import Site
 from hbim.export.geojson import to_the_globe
 from hbim.geometry.density import body_bounds_m
+from hbim.pipeline.succession import Succession
 from hbim.reconstruction import Brief, Reconstruction, reconstruct
 from hbim.segmentation.deciding import Labels, decide
 from hbim.segmentation.model import load_model
@@ -31,7 +32,8 @@ _MARGIN_M = 50.0
 class Settler:
     """Reads the user's files at once, so that a mistake in them stops a run before its long steps."""
 
-    def __init__(self, options: SettlementOptions, cloud: Cloud) -> None:
+    def __init__(self, options: SettlementOptions, cloud: Cloud, succession: Succession | None = None) -> None:
+        self._succession = succession
         self._detail = options.detail
         extent = shapely.box(*body_bounds_m(cloud.xyz_m)[:, :2].ravel()).buffer(_MARGIN_M)
         self._footprints = read_footprints(Path(options.footprints), cloud.frame, extent) if options.footprints else []
@@ -50,6 +52,8 @@ class Settler:
             left_out=outvoted(cloud.xyz_m, spans) if len(spans) > 1 else None,
         )  # fmt: skip
         site, of_point = settled.site, settled.element_of_point
+        if self._succession and (self._detail or self._spots or self._overrides):
+            site = self._succession.hand_over(site)  # The user's codes are those of the earlier run.
         labels = replace(labels, class_ids=settled.class_ids, concept_ids=settled.concept_ids)
 
         def fit(rows: Ints, near: Ints) -> Reconstruction:

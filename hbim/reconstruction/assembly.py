@@ -8,7 +8,7 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud, Frame
-from hbim.core.ids import global_id
+from hbim.core.ids import global_id, mark_of
 from hbim.core.progress import step
 from hbim.core.shapes import Extrusion, Mesh
 from hbim.core.site import Building, Element, Site, Space, Storey, Survey
@@ -172,8 +172,7 @@ def _title(draft: Draft, taxonomy: Taxonomy, element_id: str) -> str:
     """The class and a mark from the GlobalId, since a running number would shift with every correction."""
     taxon, what = taxonomy.get(draft.kind.class_id), concept(draft.kind.concept_id)
     label = taxon.name if taxon and taxonomy.concept_id(taxon.id) == what.id else what.name
-    mark = "".join(letter for letter in element_id[1:].upper() if letter.isalnum())[:4]
-    return f"{label[:1].upper()}{label[1:]} {mark}"
+    return f"{label[:1].upper()}{label[1:]} {mark_of(element_id)}"
 
 
 def _element(

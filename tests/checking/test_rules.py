@@ -191,6 +191,15 @@ def test_a_broken_file_fails_its_rule(number, words, damage):
     assert words in failures(model)[f"revit-{number}"]
 
 
+def test_the_ids_that_an_earlier_file_had_are_counted():
+    model, earlier = (ifcopenshell.file.from_string(TEXT) for _ in range(2))
+    model.remove(model.by_type("IfcColumn")[0])
+    [rule] = (each for each in check_revit_rules(Subject(model, Subject(earlier))) if each.id == "revit-16")
+    count = len(earlier.by_type("IfcElement")) - len(earlier.by_type("IfcOpeningElement"))
+    assert rule.passed
+    assert f"are lost: 1 of {count}: IfcColumn" in rule.notes[0]
+
+
 def test_a_schema_that_revit_does_not_know_fails_rule_1():
     model = ifcopenshell.file.from_string(TEXT)
     model.header.file_schema.schema_identifiers = ("IFC4X3_TC1",)

@@ -1,5 +1,7 @@
 """What is done to a run after it has finished: joining the user's knowledge, and mapping it."""
 
+from dataclasses import replace
+
 import ifcopenshell
 import laspy
 import pytest
@@ -7,6 +9,7 @@ from ifcopenshell.util.element import get_psets
 
 from hbim.core.errors import HbimError
 from hbim.export.attributes import with_attributes
+from hbim.export.site_file import write_site
 from hbim.pipeline.annotating import annotate
 from hbim.pipeline.exporting import export
 from hbim.pipeline.mapping import map_run
@@ -51,6 +54,25 @@ def test_knowledge_follows_the_global_id_into_a_new_run(run, site, caplog):
     renumbered = changed(changed(site, "Wall 2", global_id="0" * 22), "Wall 1", name="Wall 9")
     assert known(with_attributes(renumbered, run)) == {"Wall 9": {"material": "tufa"}}
     assert "does not have: Wall 2" in caplog.text
+
+
+def test_a_building_and_a_room_are_described(run, site):
+    building = site.buildings[0]
+    room = building.storeys[0].spaces[0]
+    annotated(run, f"name,date\n{building.name},1650\n{room.name},1780\n")
+    for source in (run, run / "model.ifc"):
+        rows = query(source, "SELECT ?name ?date { ?x user:date ?date ; rdfs:label ?name }").records()
+        assert {row["name"]: row["date"] for row in rows} == {building.name: "1650", room.name: "1780"}
+
+
+def test_what_the_fitters_found_is_not_taken_for_the_users(run, site, cli):
+    bare = replace(site, elements=tuple(replace(each, attributes={}) for each in site.elements))
+    write_site(changed(bare, "Wall 1", attributes={"form": "arched"}), run / "site.json")
+    assert "Nothing has attributes yet" in cli("attributes", run).stdout
+    assert "arched" not in (run / "attributes.csv").read_text(encoding="utf-8")
+    described = annotated(run, "name,form\nWall 1,pointed\n")
+    assert known(described) == {"Wall 1": {"form": "arched", "your_form": "pointed"}}
+    assert "with attributes: 1 of" in cli("attributes", run).stdout
 
 
 def test_stray_rows_are_named_and_kept(run, caplog):

@@ -28,6 +28,13 @@ def stable_ids(subject: Subject) -> Iterator[str]:
     if subject.previous is None:
         yield Note("Stability was not checked: that needs an earlier export (--previous).")
         return
+    present = {root.GlobalId for root in roots}
+    lost, count = (
+        [each for each in subject.previous.elements if each.GlobalId not in present],
+        len(subject.previous.elements),
+    )
+    examples = f": {', '.join(map(named, lost[:3]))}{' and others' * (len(lost) > 3)}" if lost else ""
+    yield Note(f"GlobalIds of the earlier file's elements that are lost: {len(lost):,} of {count:,}{examples}.")
     before = _by_form(subject.previous)
     for form, elements in _by_form(subject).items():
         earlier = {element.GlobalId for element in before.get(form, ())}

@@ -12,6 +12,7 @@ from hbim.checking.accuracy import loa
 from hbim.core.files import staged_file
 from hbim.core.site import Element, Site
 from hbim.export.classes import bounds_spaces, class_name
+from hbim.export.places import users_facts
 from hbim.export.rdf.contacts import Body, contacts, supports
 from hbim.export.rdf.settlement import add_places, add_shell_supports
 from hbim.export.scene import scene_of
@@ -57,13 +58,13 @@ def _add_zones(graph: nx.MultiDiGraph, site: Site) -> None:
 
     graph.add_node(site.global_id, kind="Site", name=site.name)
     for building in site.buildings:
-        add(site.global_id, building.global_id, kind="Building", name=building.name)
+        add(site.global_id, building.global_id, kind="Building", name=building.name, **users_facts(building))
         for storey in building.storeys:
             elevation_m = float(storey.elevation_m + site.frame.origin_m[2])
             add(building.global_id, storey.global_id, kind="Storey", name=storey.name, elevation_m=elevation_m)
             for space in storey.spaces:
                 facts = {"area_m2": float(space.area_m2), "scene": space.kind, "isExternal": space.is_external}
-                add(storey.global_id, space.global_id, kind="Space", name=space.name, **facts)
+                add(storey.global_id, space.global_id, kind="Space", name=space.name, **facts, **users_facts(space))
 
 
 def _facts(element: Element, taxonomy: Taxonomy) -> dict[str, object]:
@@ -83,7 +84,7 @@ def _facts(element: Element, taxonomy: Taxonomy) -> dict[str, object]:
         "loa": loa(survey.p95_m),
         "isExternal": None if element.is_external is None else bool(element.is_external),
         "component": element.component,
-        **{f"user:{key}": value for key, value in element.attributes.items()},
+        **users_facts(element),
     }
     return {key: value for key, value in facts.items() if value is not None}
 
