@@ -42,7 +42,8 @@ def with_attributes(site: Site, run_folder: Path) -> Site:
         what, rows = ("1 element", "Its row is") if len(lost) == 1 else (f"{len(lost):,} elements", "Their rows are")
         names = [(known[key][0] or key) + (_where(steads[key], site) if key in steads else "") for key in lost[:10]]
         if len(lost) > 10:
-            names.append(f"and {len(lost) - 10:,} more" + " (see `retired` in site.json)" * bool(steads))
+            is_placed = not steads.keys().isdisjoint(lost[10:])
+            names.append(f"and {len(lost) - 10:,} more" + " (see `retired` in site.json)" * is_placed)
         logging.getLogger(__name__).warning(
             "%s describes %s that this run does not have: %s. %s kept. To give a row to another element, change its "
             "GlobalId.",
