@@ -15,7 +15,7 @@ from hbim.core.arrays import Floats
 class MapConversion:
     """From the model's metres to the survey's: turn anticlockwise, scale, then add the origin.
 
-    `unit_m` is the survey's plan unit and `crs` its name, if the file states them.
+    `unit_m` is the survey's plan unit and `crs` and `vertical_crs` name its systems, if the file states them.
     """
 
     origin_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -23,6 +23,7 @@ class MapConversion:
     scale: float = 1.0
     unit_m: float = 1.0
     crs: str | None = None
+    vertical_crs: str | None = None
 
     def to_survey_m(self, model_m: Floats) -> Floats:
         cosine, sine = math.cos(self.turn_rad), math.sin(self.turn_rad)
@@ -34,7 +35,7 @@ def map_conversion(model: Model) -> MapConversion | None:
     unit_m = model_unit_m = length_unit_m(model)
     if found := instances(model, "IfcMapConversion"):
         values, crs = found[0].get_info(), found[0].TargetCRS
-        name = crs and crs.Name
+        names = crs.get_info() if crs else {}
         if map_unit := getattr(crs, "MapUnit", None):
             unit_m = get_unit_scale(map_unit)
     else:
@@ -42,7 +43,7 @@ def map_conversion(model: Model) -> MapConversion | None:
         sets = {name.lower(): values for holder in holders for name, values in get_psets(holder).items()}
         if "epset_mapconversion" not in sets:
             return None
-        values, name = sets["epset_mapconversion"], sets.get("epset_projectedcrs", {}).get("Name")
+        values, names = sets["epset_mapconversion"], sets.get("epset_projectedcrs", {})
 
     def number(key: str, default: float = 0.0) -> float:
         return float(values[key]) if isinstance(values.get(key), int | float) else default
@@ -53,4 +54,6 @@ def map_conversion(model: Model) -> MapConversion | None:
         unit_m, scale = (unit_m / scale if unit_m == model_unit_m else unit_m), 1.0
     east_m, north_m, height_m = (number(key) * unit_m for key in ("Eastings", "Northings", "OrthogonalHeight"))
     turn_rad = math.atan2(number("XAxisOrdinate"), number("XAxisAbscissa", 1.0))
-    return MapConversion((east_m, north_m, height_m), turn_rad, scale, unit_m, name)
+    return MapConversion(
+        (east_m, north_m, height_m), turn_rad, scale, unit_m, names.get("Name"), names.get("VerticalDatum")
+    )

@@ -70,6 +70,8 @@ def write_cityjson(site: Site, path: PathLike) -> None:
     metadata: dict[str, Any] = {"title": site.name}
     if (code := describe_crs(site.frame).code).startswith("EPSG:"):
         metadata["referenceSystem"] = f"https://www.opengis.net/def/crs/EPSG/0/{code[5:]}"
+    if vertical := describe_crs(site.frame).vertical:  # The format takes one code, and few pairs of systems have one.
+        metadata["title"] += f" (heights in {vertical})"
     document = {
         "type": "CityJSON",
         "version": "2.0",

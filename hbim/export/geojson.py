@@ -37,6 +37,8 @@ def write_features(
         local = 'LOCAL_CS["Local grid",UNIT["unit",%r]]' % frame.plan_unit_m  # noqa: UP031
         known = f"urn:ogc:def:crs:{authority}::{code}" if code.isdigit() else frame.crs_wkt or local
         head["crs"] = {"type": "name", "properties": {"name": known}}
+    if vertical := describe_crs(frame).vertical:  # Heights stay on the survey's datum, even beside degrees.
+        head["vertical_crs"] = vertical
     lines = []
     for kind, points_m, facts in features:
         if isinstance(points_m, np.ndarray):

@@ -11,7 +11,7 @@ from ifcopenshell.util.classification import get_references
 from hbim.checking.reading import Entity
 from hbim.core.shapes import Mesh
 from hbim.core.site import Dimension, Element, Survey
-from hbim.taxonomy import Concept, concept_named, concepts, load_taxonomy
+from hbim.taxonomy import Concept, Taxonomy, concept_named, concepts, load_taxonomy
 from hbim.taxonomy.ontology import concept_called
 
 # Entities and types that no concept is exported as, but that clearly are one.
@@ -80,13 +80,18 @@ def _supertypes(declaration: Any) -> Iterator[str]:
         declaration = declaration.supertype()
 
 
-def element_of(product: Entity, mesh: Mesh | None, sets: Sets, units: Mapping[str, float]) -> Element:
+def element_of(
+    product: Entity, mesh: Mesh | None, sets: Sets, units: Mapping[str, float], taxonomy: Taxonomy
+) -> Element:
     """`sets` are its property sets, and `units` the size of the file's own for each ending, such as `m2`."""
     meant, uniclass = _concept(product, sets), load_taxonomy("uniclass")
     codes = sorted(str(reference[1]) for reference in get_references(product))
     coded = next((uniclass.by_code[code] for code in reversed(codes) if code in uniclass.by_code), None)
     if coded and meant.key == "other":
         meant = concept_named((uniclass.meaning(coded.id) or ("other",))[0])
+    stated = sets.get("hbim_Class", {})
+    own = taxonomy.get(stated.get("ClassId", -1)) if stated.get("Taxonomy") == taxonomy.name else None
+    taxon = own or (coded if taxonomy is uniclass else None)
     record = sets.get("hbim_Survey", {})
 
     def surveyed(name: str, unit: str = "") -> float | None:
@@ -106,7 +111,7 @@ def element_of(product: Entity, mesh: Mesh | None, sets: Sets, units: Mapping[st
         product.GlobalId,
         product.Name or product.is_a(),
         meant.id,
-        coded.id if coded else uniclass.unlabelled_id,
+        taxon.id if taxon else taxonomy.unlabelled_id,
         (mesh,) if mesh else (),
         survey,
         is_external=external if isinstance(external, bool) else None,

@@ -1,8 +1,11 @@
 """Anyone's IFC as the same graph that a run writes, so that the same queries serve both."""
 
+import json
+import logging
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import networkx as nx
@@ -14,13 +17,14 @@ from hbim.checking.parts import read_parts
 from hbim.checking.position import MapConversion, map_conversion
 from hbim.checking.reading import Entity, Model, physical_elements, read_ifc
 from hbim.core.cloud import Frame
+from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
 from hbim.core.shapes import Mesh
 from hbim.core.site import Provenance, Site
 from hbim.export.rdf.relations import element_graph
 from hbim.export.rdf.triples import to_turtle
 from hbim.query.ifc_elements import Sets, element_of, plain_values
-from hbim.taxonomy import load_taxonomy
+from hbim.taxonomy import Taxonomy, built_in_names, load_taxonomy
 
 _ZONES = {"IfcBuilding": "Building", "IfcBuildingStorey": "Storey", "IfcSpace": "Space"}
 _UNIT_TYPES = {"m": "LENGTHUNIT", "m2": "AREAUNIT", "m3": "VOLUMEUNIT", "deg": "PLANEANGLEUNIT"}
@@ -38,13 +42,17 @@ def ifc_to_turtle(path: Path, *, bodies: bool = True) -> str:
     }
     products = {product.GlobalId: product for product in physical_elements(model)}
     sets = {key: ifc_element.get_psets(product) for key, product in products.items()}
-    elements = tuple(element_of(each, meshes.get(each.id()), sets[key], units) for key, each in products.items())
     place = next(iter(model.by_type("IfcSite")), None)
+    site_sets = ifc_element.get_psets(place) if place else {}
+    taxonomy = _taxonomy(site_sets, path)
+    elements = tuple(
+        element_of(each, meshes.get(each.id()), sets[key], units, taxonomy) for key, each in products.items()
+    )
     site = Site(
         place.GlobalId if place else global_id("site", path.name),
         (place and place.Name) or path.stem,
-        Frame(conversion.origin_m, _crs_wkt(conversion.crs), conversion.unit_m),
-        load_taxonomy("uniclass").to_data(),
+        Frame(conversion.origin_m, _crs_wkt(conversion, site_sets), conversion.unit_m),
+        taxonomy.to_data(),
         (),
         elements,
         provenance=Provenance(settings={"source": path.name, "schema": model.schema_identifier}),
@@ -56,16 +64,31 @@ def ifc_to_turtle(path: Path, *, bodies: bool = True) -> str:
     return to_turtle(graph, site)
 
 
-def _crs_wkt(name: str | None) -> str | None:
-    if not (code := re.match(r"EPSG:\d+", name or "")):
+def _taxonomy(site_sets: Sets, path: Path) -> Taxonomy:
+    """The one that hbim made the file under; for others' files, Uniclass."""
+    if parts := sorted(plain_values(site_sets.get("hbim_Taxonomy", {}))):
+        try:
+            return Taxonomy.from_data(dict(json.loads("".join(text for _, text in parts))))
+        except ValueError, TypeError, HbimError:
+            logging.getLogger(__name__).warning("The taxonomy in %s is damaged, so `my:` names no class.", path.name)
+    name = site_sets.get("hbim_Source", {}).get("Taxonomy")
+    return load_taxonomy(name if not parts and name in built_in_names() else "uniclass")
+
+
+def _crs_wkt(conversion: MapConversion, site_sets: Sets) -> str | None:
+    """The fullest that can be understood of what the file says. hbim's own files have the whole definition."""
+    codes = [re.match(r"EPSG:\d+", str(name)) for name in (conversion.crs, conversion.vertical_crs)]
+    plan, height = (code and code[0] for code in codes)
+    stated = [site_sets.get("hbim_Source", {}).get("CRS"), plan and height and f"{plan}+{height}", plan]
+    if not any(stated):
         return None
     from pyproj import CRS
     from pyproj.exceptions import CRSError
 
-    try:
-        return CRS(code[0]).to_wkt()
-    except CRSError:
-        return None
+    for text in filter(None, stated):
+        with suppress(CRSError):
+            return CRS(text).to_wkt()
+    return None
 
 
 def _zone_of(graph: nx.MultiDiGraph, thing: Entity, site: Site) -> str:
@@ -96,6 +119,8 @@ def _add_zones(
                 facts["area_m2"] = area * units["m2"]
             if isinstance(values.get("IsExternal"), bool):
                 facts["isExternal"] = values["IsExternal"]
+        given = ifc_element.get_pset(zone, "hbim_Attributes") or {}
+        facts |= {f"user:{key}": value for key, value in plain_values(given)}
         if kind == "Space" and zone.ObjectType:
             facts["scene"] = zone.ObjectType
         graph.add_node(zone.GlobalId, **facts)

@@ -16,10 +16,12 @@ from rdflib.compare import isomorphic
 
 from hbim.core.cloud import Frame
 from hbim.core.shapes import Extrusion, Placement
+from hbim.export.ifc import write_ifc
 from hbim.export.rdf import write_graph
 from hbim.export.rdf.contacts import REACH_M, Body, contacts
 from hbim.export.rdf.relations import element_graph
 from hbim.geometry.solids import mesh_of
+from hbim.pipeline.querying import query
 from hbim.taxonomy import Taxonomy, concept_named
 from hbim.taxonomy.ontology import DATA
 from hbim.taxonomy.turtle import PREFIXES
@@ -151,3 +153,14 @@ def test_a_users_text_stays_text(tmp_path, suffix):
 
 def test_a_site_with_no_elements_has_its_zones():
     assert len(element_graph(replace(house(), elements=()))) == 4
+
+
+@pytest.mark.parametrize("schema", ["IFC4", "IFC2X3"])
+def test_both_parts_of_the_crs_reach_the_graph_of_a_site_and_of_its_model(site, tmp_path, schema):
+    site = replace(site, frame=replace(site.frame, crs_wkt=CRS("EPSG:27700+5701").to_wkt()))
+    write_graph(site, tmp_path / "graph.ttl")
+    write_ifc(site, tmp_path / "ours.ifc", schema)
+    (tmp_path / "theirs.ifc").write_text((tmp_path / "ours.ifc").read_text().replace("hbim_", "other_"))
+    for name in ("graph.ttl", "ours.ifc", "theirs.ifc"):
+        found = query(tmp_path / name, "SELECT ?h ?v { ?site hbim:crs ?h ; hbim:verticalCrs ?v }").records()
+        assert found == [{"h": "EPSG:27700", "v": "EPSG:5701"}], name

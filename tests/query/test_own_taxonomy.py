@@ -3,11 +3,17 @@
 import laspy
 import numpy as np
 import pyshacl
+import pytest
 import rdflib
 
 from hbim import pipeline
 from hbim.clouds import scan_from_arrays, write_scan
+from hbim.core.errors import HbimError
+from hbim.export.ifc import write_ifc
+from hbim.export.rdf import write_graph
+from hbim.taxonomy import load_taxonomy
 from hbim.taxonomy.ontology import DATA
+from hbim.taxonomy.sites import map_site
 from tests.export.sites import house, scanned
 
 TABLE = """id,name,parent,match
@@ -50,3 +56,17 @@ def test_a_csv_goes_through_train_segment_run_map_and_query(tmp_path):
     assert classes(run, "my:Mur") == classes(run, "uniclass:EF_25_10") == ["Mur", "Mur", "Pignon", "Pignon"]
     assert classes(run, "hbim:Other") == ["Coffre"]
     assert classes(pipeline.map_run(run, "rw-mapcd", tmp_path / "mapped"), "hbim:Wall") == ["Wall"] * 4
+
+
+@pytest.mark.parametrize("name", ["graph.ttl", "model.ifc"])
+def test_the_graph_and_the_model_know_every_class_and_its_parent(tmp_path, name):
+    rows = "1,Muratura,,wall\n2,Aperture,,\n3,Porta,2,door\n4,Finestra,2,window\n5,Volta à botte,,vault\n"
+    unused = "".join(f"{n},Trave d'angolo {n},,beam\n" for n in range(100, 400))  # More than one IFC text holds.
+    (tmp_path / "mine.csv").write_text(f"id,name,parent,match\n{rows}6,Contrafforte,1,buttress\n{unused}", "utf-8")
+    site, path = map_site(house(), load_taxonomy(tmp_path / "mine.csv")), tmp_path / name
+    (write_ifc if name == "model.ifc" else write_graph)(site, path)
+    counts = {"Muratura": 4, "Aperture": 3, "Volta_à_botte": 1, "Contrafforte": 0}
+    for term, count in counts.items():
+        assert pipeline.query(path, f"SELECT (COUNT(?e) AS ?n) {{ ?e a my:{term} }}").records() == [{"n": count}]
+    with pytest.raises(HbimError, match="nearest are: my:Contrafforte"):
+        pipeline.query(path, "ASK { ?e a my:Contraforte }")

@@ -15,12 +15,14 @@ from pyoxigraph import Store
 from hbim.checking.parts import read_parts
 from hbim.checking.reading import physical_elements
 from hbim.core.errors import HbimError
+from hbim.core.ids import global_id
+from hbim.core.site import Survey
 from hbim.export.rdf import write_graph
 from hbim.geometry.solids import volume_m3
 from hbim.pipeline.querying import query
 from hbim.query.catalogue import named_queries, query_text
 from hbim.query.syntax import may_match
-from hbim.taxonomy import load_taxonomy
+from hbim.taxonomy import concepts, load_taxonomy
 from hbim.taxonomy.turtle import PREFIXES
 from tests.export.sites import changed
 
@@ -229,3 +231,15 @@ def test_the_command(cli, run):
     (run / "walls.rq").write_text(WALLS)
     assert cli("query", run, "--file", run / "walls.rq", "--format", "csv").stdout.split() == ["n", "4"]
     assert "leaning" in cli("query", "--list").stdout
+
+
+def test_deviations_lists_built_fabric_first(site, tmp_path):
+    land = [each for each in concepts().values() if each.shape in ("plant", "surface")]
+    wall = replace(site.elements[0], survey=Survey(100, p95_m=0.06), spaces=())
+    others = [
+        replace(wall, global_id=global_id(each.key), name=each.key, concept_id=each.id, survey=Survey(100, p95_m=0.5))
+        for each in land
+    ]
+    write_graph(replace(site, elements=(*(replace(each, shapes=()) for each in others), wall)), tmp_path / "graph.ttl")
+    names = [row["name"] for row in query(tmp_path / "graph.ttl", "deviations").records()]
+    assert names == ["Wall 1", *sorted(each.key for each in land)]

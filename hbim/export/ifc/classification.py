@@ -1,12 +1,24 @@
 """An element's class as classification references: Uniclass, and the site's own taxonomy."""
 
+import json
+from itertools import batched
+
 from hbim.core.site import Element
 from hbim.export.ifc.draft import LABEL_LENGTH, Draft
 from hbim.export.ifc.properties import write_properties
 from hbim.export.ifc.step import Token
 from hbim.taxonomy import Taxonomy, concept, uniclass_references
+from hbim.taxonomy.loading import is_built_in
 
 _UNICLASS = ("Uniclass 2015", "NBS", "April 2024", "Uniclass, © NBS, CC BY-ND 4.0: EF v1.15, Ss v1.34, Pr v1.34")
+_PART_LETTERS = 15_000  # STEP allows a string 32,769 bytes, and doubles its backslashes and apostrophes.
+
+
+def taxonomy_parts(taxonomy: Taxonomy) -> dict[str, str]:
+    """A user's taxonomy as JSON in numbered parts. The references alone lack its tree and its unused classes."""
+    text = "" if is_built_in(taxonomy) else json.dumps(taxonomy.to_data(), separators=(",", ":"))
+    parts = batched(text, _PART_LETTERS, strict=False)
+    return {f"Part{number:03}": "".join(part) for number, part in enumerate(parts, 1)}
 
 
 def classify(draft: Draft, taxonomy: Taxonomy, element: Element, product: Token) -> None:

@@ -15,7 +15,7 @@ from hbim.core.site import Building, Element, Site, Space
 from hbim.export.classes import bounds_spaces, class_name
 from hbim.export.ifc import georeference
 from hbim.export.ifc.bodies import IDENTITY, Bodies, within
-from hbim.export.ifc.classification import classify
+from hbim.export.ifc.classification import classify, taxonomy_parts
 from hbim.export.ifc.draft import LABEL_LENGTH, Draft, revit_name
 from hbim.export.ifc.entities import Kind, kind_of
 from hbim.export.ifc.properties import (
@@ -109,7 +109,8 @@ class _Writer:
         georeference.write_map_conversion(draft, site.frame, self._bodies.context, dict(self._products))
         self._write_sources()
         for building in site.buildings:
-            self._write_part("IfcBuilding", building.global_id, building.name, site.global_id, 0.0)
+            written = self._write_part("IfcBuilding", building.global_id, building.name, site.global_id, 0.0)
+            write_properties(draft, written, building.global_id, "hbim_Attributes", building.attributes)
             for storey in building.storeys:
                 identity = storey.global_id, storey.name, building.global_id, storey.elevation_m
                 self._write_part("IfcBuildingStorey", *identity, Elevation=draft.length(storey.elevation_m))
@@ -137,7 +138,8 @@ class _Writer:
             "SurveyHeightUnit": measure(self._draft, "unit_m", site.frame.height_unit_m),
             "Notes": " ".join(site.notes),
         }
-        for name, values in {"hbim_Source": sources, "hbim_Settings": made.settings}.items():
+        sets = {"hbim_Source": sources, "hbim_Settings": made.settings, "hbim_Taxonomy": taxonomy_parts(self._taxonomy)}
+        for name, values in sets.items():
             write_properties(self._draft, self._products[site.global_id], site.global_id, name, values)
 
     def _write_space(self, space: Space, storey: str, elevation_m: float) -> None:
@@ -159,6 +161,7 @@ class _Writer:
         sizes = {"area_m2": space.area_m2, "height_m": height_m, "volume_m3": space.area_m2 * height_m}
         write_quantities(draft, written, space.global_id, "IfcSpace", sizes)
         write_properties(draft, written, space.global_id, "Pset_SpaceCommon", {"IsExternal": space.is_external})
+        write_properties(draft, written, space.global_id, "hbim_Attributes", space.attributes)
 
     def _write_element(self, element: Element) -> None:
         draft, bodies, guid = self._draft, self._bodies, element.global_id

@@ -1,9 +1,9 @@
 """An element's classes in every taxonomy, so that a query in any of their terms needs no reasoner."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from hbim.taxonomy import Taxonomy, built_in_names, concept_named, hub, load_taxonomy, uniclass_references
+from hbim.taxonomy import TaxonClass, Taxonomy, built_in_names, concept_named, hub, load_taxonomy, uniclass_references
 from hbim.taxonomy.mapping import map_labelled
 from hbim.taxonomy.owl_writing import class_outline
 from hbim.taxonomy.turtle import class_terms, concept_term, listed, literal, scheme_iri, statements
@@ -25,6 +25,15 @@ class Classifier:
         self._terms = [(each, class_terms(each)) for each in (own, *others)]
         self._answers: dict[tuple[int, str, str | None], list[tuple[str, str]]] = {}
         self._named: dict[str, str] = {}
+        # Only the graph knows a user's classes, and one with no elements must not pass for a misspelling.
+        own_terms = self._terms[0][1]
+        for each in own.classes:
+            if own_terms[each.id].startswith("my:"):
+                self._name(each, own, own_terms)
+
+    def _name(self, taxon: TaxonClass, taxonomy: Taxonomy, terms: Mapping[int, str]) -> None:
+        outline = [("a", _CLASS), *class_outline(taxon, terms, f"<{scheme_iri(taxonomy)}>")]
+        self._named.setdefault(terms[taxon.id], statements(terms[taxon.id], outline))
 
     def pairs(self, class_id: int, key: str, entity: str | None = None) -> list[tuple[str, str]]:
         """`a` has the run's own class and every class that surely holds. `crm:P2_has_type` has the label that
@@ -48,8 +57,7 @@ class Classifier:
                 label = answer.class_id if answer else taxonomy.unlabelled_id
                 is_sure = bool(answer and answer.relation in _SURE)
             for each in taxonomy.lineage(label):
-                outline = [("a", _CLASS), *class_outline(each, terms, f"<{scheme_iri(taxonomy)}>")]
-                self._named.setdefault(terms[each.id], statements(terms[each.id], outline))
+                self._name(each, taxonomy, terms)
                 types += [terms[each.id]] * is_sure
             labels.append(terms.get(label))
         sure = {code for kind in meant.kinds for code, link in concept_named(kind).uniclass_links if link in _SURE}

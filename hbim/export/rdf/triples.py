@@ -60,7 +60,9 @@ def to_turtle(graph: nx.MultiDiGraph, site: Site) -> str:
             parts.append(statements(geometry, [("a", "geo:Geometry"), ("geo:asWKT", in_crs(facts["footprint"]))]))
         parts.append(statements(_term(key), pairs))
     about = [("hbim:formatVersion", literal(FORMAT_VERSION)), ("hbim:taxonomy", f"<{scheme_iri(taxonomy)}>")]
-    about += [("hbim:crs", literal(site.frame.crs_wkt and describe_crs(site.frame).code))]
+    if site.frame.crs_wkt:
+        crs = describe_crs(site.frame)
+        about += [("hbim:crs", literal(crs.code)), ("hbim:verticalCrs", literal(crs.vertical))]
     head = statements(_term(site.global_id), [*about, ("rdfs:comment", listed(map(literal, site.notes)))])
     return document(prefixes_with(taxonomy), [head, *_provenance(site, run), *parts, *classifier.hierarchy()])
 

@@ -27,5 +27,7 @@ def site_record(site: Site) -> Record:
     """`origin_x`, `origin_y` and `origin_z` are the survey's coordinates of the model's origin."""
     frame, made = site.frame, site.provenance
     origin = dict(zip(("origin_x", "origin_y", "origin_z"), to_survey(frame, np.zeros((1, 3)))[0].tolist()))
-    words = {"site_id": site.global_id, "site": site.name, "crs": describe_crs(frame).code, "created": made.created}
+    crs = describe_crs(frame)
+    words = {"site_id": site.global_id, "site": site.name, "crs": crs.code, "created": made.created}
+    words |= {"vertical_crs": crs.vertical} if crs.vertical else {}
     return {**words, **origin, "plan_unit_m": frame.plan_unit_m, "height_unit_m": frame.height_unit_m}
