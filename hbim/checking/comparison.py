@@ -1,13 +1,16 @@
 """A model against a scan: each element's deviation and coverage, and the scanned fabric that the model misses."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from ifcopenshell.util.element import get_pset
 
-from hbim.checking.accuracy import DEVIATION_RAMP, loa, ramp_steps
+from hbim.checking.accuracy import DEVIATION_RAMP, is_fabric, loa, ramp_steps
 from hbim.checking.matching import Matches, match_points
 from hbim.checking.parts import Part
 from hbim.checking.position import MapConversion
+from hbim.checking.reading import MALFORMED, Entity
 from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
@@ -31,11 +34,15 @@ _MISSED, _IGNORED = (190, 60, 200), (150, 150, 150)
 
 @dataclass(frozen=True, slots=True)
 class ElementFit:
-    """Deviations are None where fewer than ten points belong to the element. `mean_m` is positive outside it."""
+    """Deviations are None where fewer than ten points belong to the element. `mean_m` is positive outside it.
+
+    `built` is false for ground and plants.
+    """
 
     global_id: str
     name: str | None
     entity: str
+    built: bool
     points: int
     rms_m: float | None = None
     p95_m: float | None = None
@@ -46,7 +53,10 @@ class ElementFit:
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Connected scan points that belong to no element. `centre` is in survey coordinates."""
+    """Connected scan points that belong to no element. `centre` is in survey coordinates.
+
+    `built` is false where labels say that they are ground or plants.
+    """
 
     centre: tuple[float, ...]
     size_m: tuple[float, ...]
@@ -54,16 +64,22 @@ class Patch:
     points: int
     lie: str
     concept: str | None
+    built: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """Shares are of the points that are `counted`: all but those labelled as noise, people or vehicles."""
+    """Shares are of the points that are `counted`: all but those labelled as noise, people or vehicles.
+
+    `built_within_tolerance` is, as in the report, of the points that belong to built elements; None without any.
+    """
 
     elements: tuple[ElementFit, ...]
     missed: tuple[Patch, ...]
     tolerance_m: float
+    reach_m: float
     within_tolerance: float
+    built_within_tolerance: float | None
     missed_share: float
     matches: Matches
     counted: Mask
@@ -98,20 +114,24 @@ def compare(
     _require_overlap(parts, cloud, matches)
     counted, is_missed, within = spill.zeros(len(cloud), bool), spill.zeros(len(cloud), bool), 0
     passing = [each.id for each in concepts().values() if each.shape == "none"]
+    is_built, built_within = np.array([*(_is_built(part.entity) for part in parts), False]), 0
     for rows in spill.blocks(len(cloud)):
         counted[rows] = True if concept_ids is None else ~np.isin(concept_ids[rows], passing)
         matches.part[rows][~counted[rows]], matches.deviation_m[rows][~counted[rows]] = -1, np.nan
         is_missed[rows] = counted[rows] & (matches.part[rows] < 0)
-        within += int(np.count_nonzero(np.abs(matches.deviation_m[rows]) <= tolerance_m))
+        is_within = np.abs(matches.deviation_m[rows]) <= tolerance_m
+        within += int(np.count_nonzero(is_within))
+        built_within += int(np.count_nonzero(is_within & is_built[matches.part[rows]]))
     counts = counts_by(matches.part, len(parts))
+    built_count = int(counts[is_built[:-1]].sum())
     drawn = drawn_from_each(matches.part, counts, most if len(cloud) <= most else max(most // len(parts), _LEAST_DRAWN))
     xyz_m, deviation_m, owner = (
         spill.take(values, drawn) for values in (cloud.xyz_m, matches.deviation_m, matches.part)
     )
 
-    def fit(job: tuple[Part, int, Ints]) -> ElementFit:
-        part, count, rows = job
-        identity = part.entity.GlobalId, part.entity.Name, part.entity.is_a(), count
+    def fit(job: tuple[Part, bool, int, Ints]) -> ElementFit:
+        part, built, count, rows = job
+        identity = part.entity.GlobalId, part.entity.Name, part.entity.is_a(), built, count
         if count < LEAST_POINTS:
             return ElementFit(*identity)
         signed_m = deviation_m[rows]
@@ -128,14 +148,24 @@ def compare(
     missed_ids = None if concept_ids is None else spill.take(concept_ids, missed)
     weight = max(missed_count, 1) / max(len(missed), 1)
     return Comparison(
-        tuple(thread_map(fit, zip(parts, counts.tolist(), rows_by(owner, len(parts))))),
+        tuple(thread_map(fit, zip(parts, is_built.tolist(), counts.tolist(), rows_by(owner, len(parts))))),
         _patches(cloud.take(missed), spill.take(matches.normals, missed), missed_ids, gap_m, weight),
         tolerance_m,
+        reach_m,
         round(within / total, 4),
+        round(built_within / built_count, 4) if built_count else None,
         round(missed_count / total, 4),
         matches,
         counted,
     )
+
+
+def _is_built(entity: Entity) -> bool:
+    """By the concept that hbim gave it, or else by its entity."""
+    with suppress(*MALFORMED):
+        if ours := concepts().get(str(get_pset(entity, "hbim_Class", "Concept"))):
+            return is_fabric(ours)
+    return not entity.is_a("IfcGeographicElement")
 
 
 def _require_overlap(parts: list[Part], cloud: Cloud, matches: Matches) -> None:
@@ -158,7 +188,7 @@ def _in_survey(cloud: Cloud, local_m: Floats) -> tuple[float, ...]:
 def _patches(
     missed: Cloud, normals: Floats, concept_ids: Ints | None, gap_m: float, weight: float
 ) -> tuple[Patch, ...]:
-    """The largest first. Each of the points stands for `weight` of the scan's."""
+    """Built fabric first, the largest first. Each of the points stands for `weight` of the scan's."""
     if not len(missed):
         return ()
     cell_m = max(2.5 * gap_m * weight**0.5, 0.05)
@@ -177,10 +207,7 @@ def _patches(
         )
         usual = 0 if concept_ids is None else commonest(concept_ids[rows])
         size_m = tuple(np.ptp(xyz_m, axis=0).round(2).tolist())
-        name = concept(usual).key if usual else None
-        patches.append(
-            Patch(
-                _in_survey(missed, xyz_m.mean(axis=0)), size_m, round(area_m2, 2), round(weight * len(rows)), lie, name
-            )
-        )
-    return tuple(sorted(patches, key=lambda patch: -patch.area_m2))
+        name, built = (concept(usual).key, is_fabric(concept(usual))) if usual else (None, True)
+        centre = _in_survey(missed, xyz_m.mean(axis=0))
+        patches.append(Patch(centre, size_m, round(area_m2, 2), round(weight * len(rows)), lie, name, built))
+    return tuple(sorted(patches, key=lambda patch: (not patch.built, -patch.area_m2)))

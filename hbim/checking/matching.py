@@ -13,12 +13,13 @@ from hbim.clouds.tiled import by_tiles
 from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
+from hbim.core.shapes import Mesh
 from hbim.core.tasks import by_path
 from hbim.geometry.eigen import NORMAL, moments_by, planes_of
 from hbim.geometry.rasters import bounds_m
 from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
-from hbim.geometry.voxels import voxelise
+from hbim.geometry.voxels import morton_keys, voxelise
 from hbim.taxonomy import concepts
 
 # Entities that may stand for one another: a ceiling's points are on the slab above in many models.
@@ -32,6 +33,7 @@ _FAMILIES = (
     ("IfcRailing",),
 )
 _PARALLEL_COSINE = 0.85
+_BUNDLE_FACES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,7 @@ def match_points(
     mesh, voxel_m = joined([part.mesh for part in parts]), max(2 * spacing_m, 0.03)
     part_of_face = np.repeat(np.arange(len(parts)), [len(part.mesh.faces) for part in parts])
     family_of_part = np.array([_family(part.entity.is_a) for part in parts])
-    faces = {"vertices_m": mesh.vertices_m, "faces": mesh.faces, "part": part_of_face}
+    faces = {"vertices_m": mesh.vertices_m, "faces": mesh.faces, "part": part_of_face} | bundles_of(mesh)
     faces["family"], more = family_of_part[part_of_face], {}
     if concept_ids is not None:
         family_of_concept = np.full(1 << 16, -1, np.int8)
@@ -72,23 +74,47 @@ def _family(is_a: Callable[[str], bool]) -> int:
     return next((number for number, family in enumerate(_FAMILIES) if any(map(is_a, family))), len(_FAMILIES))
 
 
+def bundles_of(mesh: Mesh) -> Table:
+    """Neighbouring faces in bundles with a box each, so that a tile need not look at every face of a village."""
+    low_m, high_m = bounds_m(mesh.vertices_m)
+    cell_m = max((high_m - low_m).max(), 1.0) / (1 << 16)
+    order = np.argsort(morton_keys(mesh.vertices_m - low_m, cell_m)[mesh.faces[:, 0]])
+    starts, corners_m = np.arange(0, 3 * len(order), 3 * _BUNDLE_FACES), mesh.vertices_m[mesh.faces[order].ravel()]
+    boxes_m = np.array([extreme.reduceat(corners_m, starts) for extreme in (np.minimum, np.maximum)])
+    return {"bundled": order, "bundle_boxes_m": boxes_m}
+
+
+def faces_near(model: Table, low_m: Floats, high_m: Floats) -> tuple[Ints, Floats]:
+    """The faces whose boxes meet a box, in order, and their (n, 3, 3) corners."""
+
+    def meets(least_m: Floats, most_m: Floats) -> Mask:
+        return ((most_m >= low_m) & (least_m <= high_m)).all(axis=1)
+
+    rows = (_BUNDLE_FACES * np.flatnonzero(meets(*model["bundle_boxes_m"]))[:, None] + np.arange(_BUNDLE_FACES)).ravel()
+    faces = np.sort(model["bundled"][rows[rows < len(model["bundled"])]])
+    corners_m = model["vertices_m"][model["faces"][faces]]
+    is_near = meets(corners_m.min(axis=1), corners_m.max(axis=1))
+    return faces[is_near], corners_m[is_near]
+
+
 def _matched(
     cloud: Cloud, more: Table, model: Table, voxel_m: float, tolerance_m: float, reach_m: float
 ) -> tuple[Ints, Floats, Floats]:
     xyz_m, voxels = cloud.xyz_m, voxelise(cloud.xyz_m, voxel_m)
     normals = planes_of(voxels.pool(moments_by(xyz_m, voxels.of_member, len(voxels))))[voxels.of_member, NORMAL]
     part, deviation_m = np.full(len(xyz_m), -1, np.int32), np.full(len(xyz_m), np.nan, np.float32)
-    corners_m, (low_m, high_m) = model["vertices_m"][model["faces"].T], bounds_m(xyz_m)
-    is_near = ((corners_m.max(axis=0) >= low_m - reach_m) & (corners_m.min(axis=0) <= high_m + reach_m)).all(axis=1)
+    low_m, high_m = bounds_m(xyz_m)
+    near_faces, near_corners_m = faces_near(model, low_m - reach_m, high_m + reach_m)
 
-    def match(wanted: Mask, faces: Ints, most_m: float, any_way_m: float) -> None:
+    def match(wanted: Mask, chosen: Mask | slice, most_m: float, any_way_m: float) -> None:
         rows = voxels.order[wanted[voxels.order]]  # Neighbours in a row are quicker to look up.
+        faces, corners_m = near_faces[chosen], near_corners_m[chosen]
         if not len(faces) or not len(rows):
             return
-        hits = TriangleTree(model["vertices_m"], model["faces"][faces]).nearest(xyz_m[rows], most_m)
+        hits = TriangleTree(corners_m.reshape(-1, 3), np.arange(3 * len(faces))).nearest(xyz_m[rows], most_m)
         near = hits.face >= 0
         rows, face, distance_m = rows[near], hits.face[near], hits.distance_m[near]
-        a, b, c = corners_m[:, faces].astype(np.float32)
+        a, b, c = corners_m.swapaxes(0, 1).astype(np.float32)
         outwards = np.cross(b - a, c - a)
         outwards = (outwards / np.maximum(np.linalg.norm(outwards, axis=1, keepdims=True), 1e-20))[face]
         height_m = np.einsum("ij,ij->i", xyz_m[rows] - a[face], outwards)
@@ -98,9 +124,10 @@ def _matched(
         deviation_m[rows[kept]] = np.copysign(distance_m, height_m)[kept]
 
     if "family" not in more:
-        match(np.ones(len(xyz_m), bool), np.flatnonzero(is_near), reach_m, tolerance_m)
+        match(np.ones(len(xyz_m), bool), slice(None), reach_m, tolerance_m)
         return part, deviation_m, normals
-    for family in np.unique(model["family"]).tolist():
-        match(more["family"] == family, np.flatnonzero(is_near & (model["family"] == family)), reach_m, reach_m)
-    match(part < 0, np.flatnonzero(is_near), tolerance_m, tolerance_m)
+    families = model["family"][near_faces]
+    for family in np.unique(families).tolist():
+        match(more["family"] == family, families == family, reach_m, reach_m)
+    match(part < 0, slice(None), tolerance_m, tolerance_m)
     return part, deviation_m, normals

@@ -10,6 +10,7 @@ import typer
 
 from hbim import pipeline
 from hbim.cli.scan_options import Crs, Units, Up
+from hbim.clouds.options import ReadOptions
 
 if TYPE_CHECKING:
     from hbim.checking.comparison import Comparison
@@ -33,7 +34,12 @@ def command(
         Path | None, typer.Option(metavar="IFC", help="An earlier export, whose GlobalIds should have lasted.")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Leave out the schema's slow EXPRESS rules.")] = False,
-    tolerance: Annotated[float, typer.Option(metavar="METRES", help="A point this near an element is on it.")] = 0.05,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="METRES", help="A point this near an element is on it. Default: the model's own, or 0.05."
+        ),
+    ] = None,
     reach: Annotated[
         float | None,
         typer.Option(metavar="METRES", help="Points further off are missed fabric. Default: 5 tolerances."),
@@ -62,9 +68,7 @@ def command(
         reach_m=reach,
         label_field=label_field,
         taxonomy=taxonomy,
-        units=units,
-        up=up,
-        crs=crs,
+        options=ReadOptions(units, up, crs),
     )
     typer.echo(json.dumps(result.to_data(), indent=1) if as_json else "\n".join(_lines(result)))
     if not result.passed:
@@ -85,13 +89,18 @@ def _lines(result: CheckResult) -> Iterator[str]:
 
 
 def _comparison_lines(found: Comparison) -> Iterator[str]:
-    yield f"\n{found.within_tolerance:.1%} of the scan is within {found.tolerance_m * 1000:g} mm of the model."
+    within = f"within {found.tolerance_m * 1000:g} mm"
+    yield ""
+    if found.built_within_tolerance is not None:
+        yield f"{found.built_within_tolerance:.1%} of the points of built elements are {within} of them."
+    yield f"{found.within_tolerance:.1%} of the whole scan is {within}, counting ground, plants and missed points."
     bands = Counter(element.loa or "not seen" for element in found.elements)
     yield "Elements: " + ", ".join(f"{count} {band}" for band, count in sorted(bands.items()))
-    yield f"\n{'GlobalId':22}  {'p95 mm':>6}  LOA    seen  element"
+    yield f"\nBuilt fabric first. p95 is cut off at --reach: points over {found.reach_m * 1000:g} mm away are missed."
+    yield f"{'GlobalId':22}  {'p95 mm':>6}  LOA    seen  element"
     rows = [
         f"{e.global_id}  {e.p95_m * 1000:6.1f}  {e.loa}  {e.coverage:4.0%}  {e.entity} {e.name or ''}"
-        for e in sorted(found.elements, key=lambda element: -(element.p95_m or 0))
+        for e in sorted(found.elements, key=lambda element: (not element.built, -(element.p95_m or 0)))
         if e.p95_m is not None
     ]
     yield from _first(rows, _ROWS, 0)

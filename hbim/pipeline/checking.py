@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from ifcopenshell.util.element import get_pset
 
+from hbim.checking.accuracy import stated_tolerance_m
 from hbim.checking.comparison import Comparison, ElementFit, compare
 from hbim.checking.position import MapConversion, map_conversion
 from hbim.checking.reading import Model, read_ifc
@@ -49,7 +50,8 @@ class CheckResult:
         data = {"model": self.model, "schema": self.schema, "passed": self.passed, "valid": self.rules[0].passed}
         data["rules"] = [{"passed": rule.passed} | asdict(rule) for rule in self.rules]
         if found := self.comparison:
-            data |= {name: getattr(found, name) for name in ("tolerance_m", "within_tolerance", "missed_share")}
+            figures = "tolerance_m", "reach_m", "within_tolerance", "built_within_tolerance", "missed_share"
+            data |= {name: getattr(found, name) for name in figures}
             data |= {"elements": list(map(asdict, found.elements)), "missed": list(map(asdict, found.missed))}
         return data
 
@@ -62,28 +64,24 @@ def check(
     ids: PathLike | None = None,
     previous: PathLike | None = None,
     express_rules: bool = True,
-    tolerance_m: float = 0.05,
+    tolerance_m: float | None = None,
     reach_m: float | None = None,
     label_field: str | None = None,
     taxonomy: PathLike | Taxonomy | None = None,
-    units: str | float | None = None,
-    up: str | None = None,
-    crs: str | None = None,
+    options: ReadOptions | None = None,
 ) -> CheckResult:
     """Check an IFC file and, given scans, measure each of its elements against them.
 
     `ids` is an IDS file, or "hbim" for hbim's own, which is the default for the files that hbim wrote. `previous` is
-    an earlier export whose GlobalIds should have lasted. `output` gets the scan coloured by deviation. Points further
-    than `reach_m` (five times the tolerance) from every element are missed fabric.
+    an earlier export whose GlobalIds should have lasted. `output` gets the scan coloured by deviation. `tolerance_m`
+    is by default the one that hbim made the model to, or else 0.05. Points further than `reach_m` (five times the
+    tolerance) from every element are missed fabric, so no deviation is larger.
 
     >>> result = check("out/model.ifc", "church.laz")  # doctest: +SKIP
     >>> result.passed, max(element.p95_m or 0 for element in result.elements)  # doctest: +SKIP
     """
-    path, scans, options = Path(model), as_paths(scans), ReadOptions(units, up, crs)
+    path, scans, options = Path(model), as_paths(scans), options or ReadOptions()
     path = path / MODEL if path.is_dir() else path  # A run's folder stands for its model.
-    reach_m = 5 * tolerance_m if reach_m is None else reach_m
-    if not 0 < tolerance_m <= reach_m < math.inf:
-        raise HbimError("--tolerance must be above 0, and --reach no less than it. Give both in metres, as in 0.05.")
     if not scans and (output or label_field or taxonomy):
         raise HbimError(
             "--output, --label-field and --taxonomy are about a scan, and none is named. Add it after the model."
@@ -93,12 +91,20 @@ def check(
         refuse_to_replace([path, *scans], [Path(output)])
     subject = Subject(read_ifc(path), None if previous is None else Subject(read_ifc(previous)))
     is_ours = str(subject.model.header.file_name.originating_system).startswith("hbim ")
+    settings = _settings(subject.model) if is_ours and scans else {}
+    tolerance_m = stated_tolerance_m(settings) if tolerance_m is None else tolerance_m
+    reach_m = 5 * tolerance_m if reach_m is None else reach_m
+    if not 0 < tolerance_m <= reach_m < math.inf:
+        raise HbimError(
+            f"--tolerance ({tolerance_m:g}) must be above 0, and --reach ({reach_m:g}) no less than it. "
+            "Give both in metres, as in 0.05."
+        )
     own_ids = str(ids) == "hbim" or (ids is None and is_ours)
     specifications = read_ids(OUR_IDS) if own_ids else None if ids is None else read_ids(Path(ids))
     comparison = None
     if scans:  # First, so that a mistake about the scan is told before the long checks.
         scan = read_scan(scans, options)
-        if is_ours and (stated := _as_in_the_run(subject.model, scan, options)) != options:
+        if (stated := _as_in_the_run(settings, scan, options)) != options:
             scan = read_scan(scans, stated)
         if output:
             refuse_to_replace(scan.paths, [Path(output)])
@@ -122,9 +128,13 @@ def check(
     return CheckResult(str(path), subject.model.schema_identifier, tuple(rules), comparison)
 
 
-def _as_in_the_run(model: Model, scan: Scan, options: ReadOptions) -> ReadOptions:
+def _settings(model: Model) -> Mapping[str, Any]:
+    """Those of the run that made the model."""
+    return next((get_pset(site, "hbim_Settings") for site in model.by_type("IfcSite")), None) or {}
+
+
+def _as_in_the_run(settings: Mapping[str, Any], scan: Scan, options: ReadOptions) -> ReadOptions:
     """A scan that states no unit or up axis is read as it was when hbim made the model."""
-    settings = next((get_pset(site, "hbim_Settings") for site in model.by_type("IfcSite")), None) or {}
     if options.up is None and settings.get("up"):
         options = replace(options, up=str(settings["up"]))
     if options.units is None and scan.crs is None and settings.get("units"):

@@ -11,9 +11,11 @@ from pyproj import CRS
 
 from hbim import pipeline
 from hbim.checking.accuracy import loa
-from hbim.clouds import scan_from_arrays, write_scan
+from hbim.checking.matching import bundles_of, faces_near
+from hbim.clouds import ReadOptions, scan_from_arrays, write_scan
 from hbim.core.cloud import Frame
 from hbim.core.errors import HbimError
+from hbim.core.shapes import Mesh
 from hbim.export.ifc import to_ifc, write_ifc
 from tests.export.sites import house, scanned
 
@@ -110,3 +112,37 @@ def test_a_scan_of_somewhere_else_is_told(points, tmp_path):
 def test_the_scan_is_never_replaced(points, tmp_path):
     with pytest.raises(HbimError, match="also an input"):
         checked(tmp_path, points[0], output=tmp_path / "scan.laz")
+
+
+def test_the_model_s_own_tolerance_is_the_default_and_built_fabric_comes_first(cli, points, tmp_path):
+    xyz_m, owner = points
+    site = replace(SITE, provenance=replace(SITE.provenance, settings={"tolerance_m": 0.03}))
+    is_ground, is_outer = owner == ROW["Ground 1"], (owner == ROW["Wall 3"]) & (xyz_m[:, 0] < -0.29)
+    xyz_m = xyz_m - np.outer(is_outer, (0.04, 0, 0)) - np.outer(is_ground & (xyz_m[:, 2] < 0.11), (0, 0, 0.1))
+    rng = np.random.default_rng(0)
+    tree_m, fence_m = rng.uniform((10, 0, 0), (10, 4, 4), (6400, 3)), rng.uniform((-5, 0, 0), (-5, 2, 1), (800, 3))
+    labels = np.r_[np.array([each.class_id for each in SITE.elements])[owner], [13] * 6400, [10] * 800]
+    found, _ = checked(tmp_path, np.vstack([xyz_m, tree_m, fence_m]), site, {"concept_id": labels.astype(np.uint16)})
+    assert (found.tolerance_m, found.reach_m) == (0.03, 0.15)
+    assert found.built_within_tolerance == pytest.approx(1 - is_outer.sum() / (~is_ground).sum(), abs=0.003)
+    assert [patch.concept for patch in found.missed] == ["railing", "vegetation"]
+    told = cli("check", tmp_path / "model.ifc", tmp_path / "scan.laz", "--quick").stdout
+    assert told.index("Wall 3") < told.index("Floor 1") < told.index("Ground 1") and "cut off at --reach" in told
+
+
+def test_a_scan_is_read_with_the_options(points, tmp_path):
+    write_ifc(house(), tmp_path / "model.ifc")
+    write_scan(scan_from_arrays(1000 * points[0][::20]), tmp_path / "scan.ply")
+    options = ReadOptions(units="mm")
+    result = pipeline.check(tmp_path / "model.ifc", tmp_path / "scan.ply", express_rules=False, options=options)
+    assert result.comparison.within_tolerance == 1
+
+
+def test_the_bundles_find_the_faces_that_a_full_search_does():
+    rng = np.random.default_rng(0)
+    corners_m = rng.uniform(-50, 50, (20_001, 1, 3)) + rng.normal(0, 1, (20_001, 3, 3))
+    mesh = Mesh(corners_m.reshape(-1, 3), np.arange(60_003).reshape(-1, 3))
+    model = {"vertices_m": mesh.vertices_m, "faces": mesh.faces} | bundles_of(mesh)
+    for low_m in (*rng.uniform(-60, 40, (20, 3)), np.full(3, 500.0)):
+        meets = ((corners_m.max(axis=1) >= low_m) & (corners_m.min(axis=1) <= low_m + 25)).all(axis=1)
+        assert faces_near(model, low_m, low_m + 25)[0].tolist() == np.flatnonzero(meets).tolist()
