@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hbim.core.site import Site
     from hbim.pipeline.running import Run
     from hbim.segmentation.deciding import Labels
     from hbim.segmentation.evaluation import Evaluation
     from hbim.segmentation.scoring import Scores
 
 _FEATURES_SHOWN = 6
+_IN_OTHERS = "in others"
 
 
 def label_lines(labels: Labels) -> Iterator[str]:
@@ -27,23 +29,40 @@ def label_lines(labels: Labels) -> Iterator[str]:
 def run_lines(run: Run) -> Iterator[str]:
     from hbim.pipeline.running import LAYERS, OUTPUTS
 
-    elements, site = Counter(element.class_id for element in run.site.elements), run.site
-    rows = [
-        (
-            run.labels.taxonomy.name_of(i),
-            f"{n:,}",
-            f"{1 - site.unmodelled_points.get(i, 0) / n:.0%}",
-            f"{elements[i]:,}",
-        )
-        for i, n in sorted(site.points.items())
-    ]
-    yield from _table(("class", "points", "modelled", "elements"), rows)
+    site = run.site
+    yield from class_lines(site)
     if site.settlement:
         sections = len(site.settlement.sections)
         yield f"\nModelled as a settlement of {len(site.buildings):,} buildings and {sections:,} path sections."
+        yield "The tolerance does not apply to the buildings' shells, so they are not counted against it."
         yield "Use --kind building for walls, floors and openings throughout, or --detail CODE for some buildings."
     beside = ", ".join([*OUTPUTS[:-1], *(LAYERS if site.settlement else ())])
     yield f"\n{len(site.elements):,} elements. Open {run.folder / 'report.html'}. Beside it: {beside}."
+
+
+def class_lines(site: Site) -> Iterator[str]:
+    from hbim.export.tolerances import compliance_by_class
+    from hbim.taxonomy import Taxonomy
+
+    taxonomy, elements = Taxonomy.from_data(site.taxonomy), Counter(element.class_id for element in site.elements)
+    compliance, rows = compliance_by_class(site, taxonomy), []
+    for class_id in sorted({*site.points, *elements}):  # A door may be found from a hole, with no points.
+        points, held = site.points.get(class_id, 0), compliance.get(class_id)
+        modelled = points - site.unmodelled_points.get(class_id, 0)
+        rows.append(
+            (
+                taxonomy.name_of(class_id),
+                f"{points:,}",
+                f"{modelled / points:.0%}" if points else "-",
+                _IN_OTHERS if modelled and not elements[class_id] else f"{elements[class_id]:,}",
+                *((f"{held.tolerance_m * 1000:g} mm", f"{held.beyond:,} of {held.held:,}") if held else ("-", "-")),
+            )
+        )
+    yield from _table(("class", "points", "modelled", "elements", "tolerance", "beyond it"), rows)
+    if any(held.beyond for held in compliance.values()):
+        yield "An element is beyond its tolerance when over 5% of its points are."
+    if any(row[3] == _IN_OTHERS for row in rows):
+        yield f'"{_IN_OTHERS}": no element has this class. Its points lie on others, such as a wall or a shell.'
 
 
 def evaluation_lines(evaluation: Evaluation) -> Iterator[str]:

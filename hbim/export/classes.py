@@ -1,5 +1,6 @@
 """What an element is. Its concept stands in where the user's taxonomy has no class for it."""
 
+from hbim.checking.accuracy import is_fabric
 from hbim.core.site import Element
 from hbim.taxonomy import Taxonomy, concept
 
@@ -9,6 +10,10 @@ UNLABELLED_COLOUR = (200, 200, 200)
 def bounds_spaces(element: Element) -> bool:
     """Whether it is a boundary of its spaces, and does not merely stand in them."""
     return concept(element.concept_id).shape in ("wall", "slab", "ceiling", "roof", "vault", "door", "window")
+
+
+def is_built(element: Element) -> bool:
+    return is_fabric(concept(element.concept_id))
 
 
 def is_plant(element: Element) -> bool:

@@ -45,8 +45,7 @@ class Brief:
 
     def tolerance_of_m(self, class_id: int, taxonomy: Taxonomy) -> float:
         """The tolerance of the class, or of its nearest ancestor that has one."""
-        given_m = {taxonomy.find(label).id: value for label, value in self.class_tolerances_m.items()}
-        return next((given_m[id] for id in _lineage(class_id, taxonomy)[::-1] if id in given_m), self.tolerance_m)
+        return taxonomy.inherited(class_id, self.class_tolerances_m, self.tolerance_m)
 
 
 def _lineage(class_id: int, taxonomy: Taxonomy) -> list[int]:

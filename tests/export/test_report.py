@@ -12,11 +12,15 @@ from PIL import Image
 
 from benchmarks.browsers import CHROMIUM, browser_page
 from hbim import pipeline
+from hbim.core.shapes import Extrusion, Placement
+from hbim.export.drawings.notes import extent_m, notes_for
+from hbim.export.drawings.request import Request
+from hbim.export.drawings.views import views_of
 from hbim.export.report import sheets, write_report
 from hbim.export.report.deviation import deviations_m, histogram_of
 from hbim.export.scene import scene_of
 from hbim.taxonomy import hub
-from tests.export.sites import changed, house, scanned, written_run
+from tests.export.sites import FLOOR_M, changed, house, rectangle, scanned, written_run
 
 SCRIPT = '</style></title><script>alert("Dør")</script>'
 
@@ -121,3 +125,11 @@ def test_a_plan_prints_at_its_stated_scale_and_nothing_overflows(run, tmp_path):
         assert max(side["width"], side["height"]) * 25.4 / 96 == pytest.approx(4000 / scale, rel=0.01)
         assert page.title() == SCRIPT + ": survey report"
         assert page.evaluate("document.documentElement.scrollWidth") <= 681
+
+
+def test_a_room_s_name_keeps_clear_of_the_furniture():
+    table = Extrusion(Placement((0.0, 0.0, FLOOR_M)), rectangle(2.5, 0, 6, 4), 0.8)
+    [plan] = views_of(scene_of(changed(house(), "Furniture 1", shapes=(table,))), Request(("plan",)))
+    [label] = [each for each in notes_for(plan, extent_m(plan), 100).labels if each.text == "Room 1"]
+    x_m, _ = np.array(label.position_m) @ plan.axes[:2, :2]
+    assert 0.4 < x_m < 2.1

@@ -12,6 +12,8 @@ from hbim.geometry.solids import to_site
 from hbim.taxonomy import concept
 
 TEXT_MM = 2.2
+_LETTER_WIDTH, _LABEL_HEIGHT = 0.58, 2.2  # In sizes of the text; a room's label has two lines.
+_STANDING = ("column", "object", "stair", "railing")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,27 +105,8 @@ def _mark_plan(notes: Notes, view: View, box_m: Floats, mm: float) -> None:
         notes.draw(cross - 1.5 * mm * arm, cross + 1.5 * mm * arm)
     notes.write(f"{grid[0]:.12g}, {grid[1]:.12g}", cross[0] + 2.5 * mm, cross[1] - 0.7 * mm, 1.8)
 
-    standing = shapely.STRtree(
-        [
-            shapely.convex_hull(shapely.multipoints(mesh.vertices_m @ view.axes[:2].T))
-            for element, mesh in zip(view.scene.site.elements, view.scene.meshes)
-            if view.rooms and len(mesh.faces) and concept(element.concept_id).shape == "column"
-        ]
-    )
-    for room in view.rooms:
-        rings = [
-            to_site(room.shape.placement, np.pad(ring_m, ((0, 0), (0, 1)))) @ view.axes[:2].T
-            for ring_m in (room.shape.outline_m, *room.shape.holes_m)
-        ]
-        floor = shapely.Polygon(rings[0], rings[1:]).buffer(0)
-        free = floor - shapely.union_all(standing.geometries[standing.query(floor)])
-        if free.is_empty:
-            continue
-        circle = shapely.maximum_inscribed_circle(free, 0.05)
-        (x_m, y_m), size_mm = circle.coords[0], float(np.clip(circle.length / mm / 2.2, 1.2, TEXT_MM))
-        notes.write(room.name, x_m, y_m + 0.2 * size_mm * mm, size_mm, centred=True)
-        notes.write(f"{room.area_m2:.1f} m²", x_m, y_m - 1.1 * size_mm * mm, size_mm, centred=True)
-
+    if view.rooms:
+        _name_rooms(notes, view, mm)
     for section in view.sections:
         along, back = section.axes[[0, 2], :2] @ to_view
         far_m = 2 * (np.abs(box_m).sum() + 1)
@@ -132,6 +115,36 @@ def _mark_plan(notes: Notes, view: View, box_m: Floats, mm: float) -> None:
             mark = end + side * 5 * mm * along
             notes.draw(end + side * mm * along, mark, mark - 2.5 * mm * back)
             notes.letter(section.letter, mark - 4.5 * mm * back, mm)
+
+
+def _name_rooms(notes: Notes, view: View, mm: float) -> None:
+    """Each room's name and area, where its floor is clearest of what stands on it."""
+    standing_m = [
+        mesh.vertices_m @ view.axes.T
+        for element, mesh in zip(view.scene.site.elements, view.scene.meshes)
+        if len(mesh.faces) and concept(element.concept_id).shape in _STANDING
+    ]
+    outlines = shapely.STRtree([shapely.convex_hull(shapely.linestrings(each[:, :2])) for each in standing_m])
+    low_m, high_m = (np.array([extreme(each[:, 2]) for each in standing_m]) for extreme in (np.min, np.max))
+    for room in view.rooms:
+        rings = [
+            to_site(room.shape.placement, np.pad(ring_m, ((0, 0), (0, 1)))) @ view.axes[:2].T
+            for ring_m in (room.shape.outline_m, *room.shape.holes_m)
+        ]
+        floor = shapely.Polygon(rings[0], rings[1:]).buffer(0)
+        if floor.is_empty:
+            continue
+        rows = outlines.query(floor)
+        rows = rows[(low_m[rows] < view.front_m) & (high_m[rows] > room.shape.placement.origin_m[2])]
+        free = floor - shapely.union_all(outlines.geometries[rows])
+        area = f"{room.area_m2:.1f} m²"
+        # Squeezed by the label's proportions, the largest circle is where the label has most room.
+        squeeze = np.array([_LABEL_HEIGHT / (_LETTER_WIDTH * max(len(room.name), len(area))), 1])
+        circle = shapely.maximum_inscribed_circle(shapely.transform(free or floor, squeeze.__mul__), 0.02)
+        x_m, y_m = circle.coords[0] / squeeze
+        size_mm = float(np.clip(math.sqrt(2) * circle.length / mm / _LABEL_HEIGHT, 1.2, TEXT_MM))
+        notes.write(room.name, x_m, y_m + 0.2 * size_mm * mm, size_mm, centred=True)
+        notes.write(area, x_m, y_m - 1.1 * size_mm * mm, size_mm, centred=True)
 
 
 def arrange(boxes_m: list[Floats]) -> tuple[list[Floats], Floats]:

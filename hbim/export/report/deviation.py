@@ -24,6 +24,7 @@ class Histogram:
     bars: list[tuple[float, tuple[int, int, int]]]
     median_m: float
     p95_m: float
+    tolerance_m: float
     within: float
 
 
@@ -52,5 +53,6 @@ def histogram_of(name: str, signed_m: Floats, tolerance_m: float) -> Histogram:
         [(share, tuple(colour)) for share, colour in zip(shares.tolist(), colours)],
         float(np.median(signed_m)),
         deviation_of(distances_m).p95_m,
+        tolerance_m,
         float((distances_m <= tolerance_m).mean()),
     )

@@ -12,13 +12,13 @@ from PIL import Image
 from hbim.checking.accuracy import DEVIATION_RAMP, LOA_COLOURS, loa, ramp_steps
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
-from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name, is_plant
+from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name, is_built, is_plant
 from hbim.export.drawings.views import PLAN_CUT_M
 from hbim.export.pictures import ModelView, PointView, scan_colours
 from hbim.export.points import has_colour
 from hbim.export.report.deviation import Histogram, deviations_m, histogram_of
-from hbim.export.report.tables import is_built
 from hbim.export.scene import Scene
+from hbim.export.tolerances import class_tolerance_m
 from hbim.geometry.density import sample_rows, strays
 from hbim.geometry.rendering import Camera, framing, view_axes
 from hbim.taxonomy import Taxonomy
@@ -143,12 +143,14 @@ def deviation_figures(
     steps, ramp = ramp_steps(signed_m, tolerance_m), DEVIATION_RAMP
     drawn = {f"deviation {name}": _data_uri(views[name].picture_of(steps[shown[name][1]], ramp)) for name in views}
     sample = sample[np.isfinite(signed_m[sample])]
-    names, of_element = np.unique([class_name(taxonomy, element) for element in elements], return_inverse=True)
+    of_class = [class_name(taxonomy, element) for element in elements]
+    names, first, of_element = np.unique(of_class, return_index=True, return_inverse=True)
     of_sample, histograms = of_element[owner[sample]], list[Histogram]()
     counts = np.bincount(of_sample)
-    for row in np.argsort(-counts, kind="stable")[:_MOST_HISTOGRAMS]:
-        if counts[row] >= _FEWEST_POINTS:
-            histograms.append(histogram_of(str(names[row]), signed_m[sample[of_sample == row]], tolerance_m))
+    for rank, row in enumerate(np.argsort(-counts, kind="stable")):
+        own_m = class_tolerance_m(scene.site, taxonomy, elements[first[row]].class_id)
+        if counts[row] >= _FEWEST_POINTS and (rank < _MOST_HISTOGRAMS or own_m != tolerance_m):
+            histograms.append(histogram_of(str(names[row]), signed_m[sample[of_sample == row]], own_m))
     return drawn | {"histogram": histogram_of("All built fabric", signed_m[sample], tolerance_m), "classes": histograms}
 
 

@@ -14,15 +14,16 @@ from hbim.core.files import PathLike, staged_file
 from hbim.core.memory import give_back
 from hbim.core.site import Site
 from hbim.core.threads import side_by_side
-from hbim.export.classes import class_colour, class_name
+from hbim.export.classes import class_colour, class_name, is_built
 from hbim.export.crs import describe_crs
 from hbim.export.drawings.views import survey_height
 from hbim.export.report import figures, sheets
 from hbim.export.report.deviation import SPAN
 from hbim.export.report.map import map_of
-from hbim.export.report.tables import groups_of, is_built, labelled_points, median
+from hbim.export.report.tables import groups_of, labelled_points, median
 from hbim.export.scene import Scene, scene_of
 from hbim.export.templates import render
+from hbim.export.tolerances import compliance_by_class, shell_storeys
 from hbim.geometry.density import sample_rows, spacing_m
 from hbim.taxonomy import Taxonomy
 
@@ -83,6 +84,8 @@ def write_report(
         least_seen=sorted(covered, key=lambda element: element.survey.coverage or 0)[:_LISTED],
         height=lambda z_m: survey_height(site, z_m),
         tolerance_m=tolerance_m,
+        compliance=compliance_by_class(site, taxonomy),
+        has_shells=bool(shell_storeys(site)),
         span=SPAN,
         ramp=deviation_colours(np.array([-1, 0, 1])).tolist(),
         reach_m=points and figures.unseen_reach_m(points),

@@ -38,11 +38,6 @@ class Labelled:
     unmodelled: int
 
 
-def is_built(element: Element) -> bool:
-    """Ground and plants are not, and no one holds them to a tolerance."""
-    return concept(element.concept_id).shape not in ("plant", "surface")
-
-
 def groups_of(site: Site, taxonomy: Taxonomy) -> list[Group]:
     members: dict[tuple[int, int], list[Element]] = defaultdict(list)
     for element in site.elements:
