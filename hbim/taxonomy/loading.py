@@ -120,6 +120,12 @@ def _read_json(path: Path) -> Taxonomy:
 
 
 def unmatched(taxonomy: Taxonomy) -> list[TaxonClass]:
-    """The classes that mean nothing to the hub. A Uniclass code has a meaning of its own, so is not among them."""
-    official = taxonomy.scheme == "uniclass"
-    return [each for each in taxonomy.classes if not (official or each.same_as or taxonomy.meaning(each.id))]
+    """The classes that mean nothing to the hub. A Uniclass code has a meaning of its own, so is not among them,
+    and neither is a class that only groups others which all have one.
+    """
+    if taxonomy.scheme == "uniclass":
+        return []
+    lost = [each for each in taxonomy.classes if not (each.same_as or taxonomy.meaning(each.id))]
+    parents = {each.parent_id for each in taxonomy.classes}
+    at_fault = {above.id for each in lost if each.id not in parents for above in taxonomy.lineage(each.id)}
+    return [each for each in lost if each.id in at_fault]

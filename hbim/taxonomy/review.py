@@ -40,7 +40,8 @@ def tree_text(taxonomy: Taxonomy, tier: int | None = None) -> str:
         class_id, indent, is_last = waiting.pop()
         line = taxonomy.lineage(class_id)
         each, (key, relation) = line[-1], taxonomy.meaning(class_id) or ("", "")
-        meaning = {"exact": f"= {key}", "close": f"~ {key}", "broader": f"< {key}", "": "no match"}[relation]
+        without = "group" if class_id in children else "no match"
+        meaning = {"exact": f"= {key}", "close": f"~ {key}", "broader": f"< {key}", "": without}[relation]
         aside = ", ".join(filter(None, (each.name_zh, *each.synonyms))) if each.code == key else meaning
         lines.append(f"{indent}{'└── ' if is_last else '├── '}{each.id} {each}  ({aside})")
         below = children.get(class_id, []) if tier is None or len(line) < tier else []

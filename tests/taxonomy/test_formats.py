@@ -195,3 +195,11 @@ def test_hermit_finds_a_wrong_mapping(tmp_path, name, label, wrong):
     data = load_taxonomy(name).to_data()
     next(row for row in data["classes"] if label in (row.get("code"), row["name"]))["exact"] = [wrong]
     assert label in unsatisfiable(Taxonomy.from_data(data), tmp_path)
+
+
+def test_a_class_that_only_groups_matched_ones_is_no_fault(tmp_path, caplog):
+    rows = "id,name,parent,match\n1,Involucro,,\n2,Aperture,1,\n3,Porta,2,door\n4,Finestra,2,window\n"
+    from_text(tmp_path, rows)
+    assert check_taxonomy(tmp_path / "own.csv").unmatched == () and not caplog.text
+    from_text(tmp_path, rows + "5,Zoccolo,1,\n")
+    assert "exported as proxies: Involucro, Zoccolo." in caplog.text
