@@ -12,6 +12,7 @@ from hbim.cli.scan_options import Crs, Scans, Units, Up
 from hbim.clouds.options import ReadOptions
 
 if TYPE_CHECKING:
+    from hbim.clouds.holes import Holes
     from hbim.clouds.summary import ScanInfo
 
 
@@ -26,7 +27,7 @@ def command(
     up: Up = None,
     crs: Crs = None,
 ) -> None:
-    """Describe a scan: points, bounds, CRS, units, spacing, fields, classes and strays."""
+    """Describe a scan: points, bounds, CRS, units, spacing, holes, fields, classes and strays."""
     found = pipeline.info(scans, label_field=label_field, taxonomy=taxonomy, options=ReadOptions(units, up, crs))
     if as_json:
         typer.echo(json.dumps(found.to_data(), indent=2))
@@ -49,6 +50,8 @@ def _lines(found: ScanInfo) -> Iterator[tuple[str, str]]:
     yield "Size", "{:,.1f} x {:,.1f} m, {:,.1f} m high".format(*found.size_m)
     spacing = f"{found.spacing_m:,.2f} m" if found.spacing_m >= 0.1 else f"{1000 * found.spacing_m:.2g} mm"
     yield "Spacing", f"about {spacing}" if found.spacing_m else "too few points to tell"
+    if found.holes:
+        yield from _hole_lines(found.holes)
     yield "Colour", "yes" if found.colour else "no"
     yield "Strays", f"{found.strays:,} far from the rest" if found.strays else "none"
     if found.stations:
@@ -59,4 +62,16 @@ def _lines(found: ScanInfo) -> Iterator[tuple[str, str]]:
         width = max(map(len, counts))
         yield from (("", f"{name:<{width}}{n:>13,}{n / found.points:>8.1%}") for name, n in counts.items())
     yield from (("Overlap", overlap["text"]) for overlap in found.overlaps)
+    if len(found.files) > 1 and not found.overlaps:
+        yield "Overlap", "none found: the files share too little surface within 1 m to check their registration"
     yield from (("Check", doubt) for doubt in found.doubts)
+
+
+def _hole_lines(holes: Holes) -> Iterator[tuple[str, str]]:
+    counted = f"in plan, {holes.least_width_m:.2g} m wide or more"
+    if not holes.largest_at:
+        yield "Holes", f"none {counted} (unseen walls and rooms do not show from above)"
+        return
+    share = f"{holes.share:.1%}" if holes.share >= 0.001 else "under 0.1%"
+    yield "Holes", f"{holes.count:,} {counted}: {holes.area_m2:,.1f} m², {share} of the area in the outline"
+    yield "", "the largest is {:,.1f} m², at x {:.1f}  y {:.1f}".format(holes.largest_m2, *holes.largest_at)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hbim.clouds.holes import Holes, holes_in_plan
 from hbim.clouds.labels import label_fields
 from hbim.clouds.localising import local_cloud
 from hbim.clouds.options import unit_name
@@ -23,7 +24,7 @@ class ScanInfo:
     """`min`, `max` and `stations` are in the files' own units; `size_m` is in metres and leaves out strays.
 
     `classes` counts the points of each value, for each field that holds labels. `units_stated` is false where
-    metres are only assumed. `doubts` are what would stop or trouble a run.
+    metres are only assumed. `doubts` are what would stop or trouble a run. `holes` is None for too few points.
     """
 
     files: list[str]
@@ -40,6 +41,7 @@ class ScanInfo:
     up: str
     size_m: list[float]
     spacing_m: float
+    holes: Holes | None
     strays: int
     faces: int
     stations: list[list[float]]
@@ -59,7 +61,7 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: Taxonomy | N
     is_stray = strays(cloud.xyz_m)
     stray_count = spill.count_of(is_stray)
     body_m = spill.take(cloud.xyz_m, spill.mapped(np.logical_not, is_stray)) if stray_count else cloud.xyz_m
-    title = None
+    gap_m, title = spacing_m(body_m), None
     if scan.crs:
         from hbim.clouds.crs import crs_title
 
@@ -97,7 +99,8 @@ def summarise(scan: Scan, label_field: str | None = None, taxonomy: Taxonomy | N
         units_stated=scan.parts[0].units_m is not None,
         up=scan.up,
         size_m=[round(float(np.ptp(spill.extremes(values_m))), 3) for values_m in body_m.T],
-        spacing_m=spacing_m(body_m),
+        spacing_m=gap_m,
+        holes=holes_in_plan(body_m, gap_m, cloud.frame) if gap_m else None,
         strays=stray_count,
         faces=sum(len(surface.faces) for part in scan.parts for surface in part.surfaces),
         stations=scan.stations.tolist(),

@@ -104,3 +104,17 @@ def test_a_mistake_is_named_and_nothing_is_written(tmp_path, room, settings, cau
     with pytest.raises(HbimError, match=cause):
         prepare(room, tmp_path / "out.laz", **settings)
     assert list(tmp_path.iterdir()) == [room]
+
+
+def test_info_finds_a_hole_in_plan_but_no_bay_and_says_that_tiles_do_not_overlap(tmp_path, cli):
+    xyz = np.random.default_rng(0).uniform(0, (40, 30, 0.01), (200_000, 3))
+    x, y, _ = xyz.T
+    xyz = xyz[(np.hypot(x - 10, y - 12) > 4) & (np.hypot(x - 40, y - 15) > 5)] + MAP
+    is_west = xyz[:, 0] < MAP[0] + 20
+    tiles = [samples.las(tmp_path / f"{n}.laz", xyz[part]) for n, part in enumerate((is_west, ~is_west))]
+    holes = info(tiles).holes
+    assert (holes.count, holes.area_m2) == (1, pytest.approx(np.pi * 4**2, rel=0.15))
+    assert holes.largest_at == pytest.approx(np.add(MAP[:2], (10, 12)), abs=0.5)
+    assert info(tiles[1]).holes.count == 0
+    words = cli("info", *tiles).stdout
+    assert "Overlap   none found" in words and "the largest is 4" in words
