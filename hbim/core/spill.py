@@ -6,10 +6,11 @@ Either kind is a plain numpy array. One in a file costs no memory so long as it 
 import math
 import mmap
 import os
+import pickle
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,14 @@ def zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
         return array
 
 
+def _in_pages(size: int) -> int:
+    return -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+
+
 def _file_room(size: int) -> tuple[mmap.mmap, int]:
     """A mapped file and an offset in it. The file has no name, so it goes with its last array or with the process."""
     global _slab
-    size = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    size = _in_pages(size)
     if (slab := _slab()) is None or slab.tell() + size > len(slab):
         length = max(size, min(_SLAB_BYTES, 8 * size))
         require_disk(length, "The next step")
@@ -87,11 +92,40 @@ def release() -> None:
             mapped.madvise(mmap.MADV_DONTNEED)
 
 
+class Shelf:
+    """Keeps objects in memory until their arrays fill `room_bytes`, and the arrays of later ones in scratch files."""
+
+    def __init__(self, room_bytes: float) -> None:
+        self._room_bytes = room_bytes
+
+    def put[Value](self, value: Value) -> Value:
+        """The object, or a copy of it. Go through such objects `in_turn`."""
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(value, 5, buffer_callback=buffers.append)  # Without its arrays, which are not copied.
+        arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        self._room_bytes -= sum(map(len, arrays))
+        if self._room_bytes >= 0:
+            return value
+        with _lock:
+            room, start = _file_room(sum(_in_pages(len(each)) for each in arrays))
+        copies = []
+        for each in arrays:
+            copies.append(np.ndarray(len(each), np.uint8, room, start))
+            copies[-1][:], start = each, start + _in_pages(len(each))
+        release()
+        return pickle.loads(outline, buffers=copies)
+
+
+def in_turn[Item](items: Iterable[Item]) -> Iterator[Item]:
+    """The items. What the work on one touched in scratch files is released before the next."""
+    for item in items:
+        yield item
+        release()
+
+
 def blocks(count: int, rows: int | None = None) -> Iterator[slice]:
     """Slices over `count` rows. What one of them touched in scratch files is released before the next."""
-    for block in row_blocks(count, rows or BLOCK_ROWS):
-        yield block
-        release()
+    return in_turn(row_blocks(count, rows or BLOCK_ROWS))
 
 
 def each_block(job: Callable[[slice], object], count: int, rows: int = 1 << 16) -> None:

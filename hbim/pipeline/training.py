@@ -128,7 +128,8 @@ def train(
             given.append((spill.mapped(point_keys, scan.take(is_labelled).xyz()), spill.take(class_ids, is_labelled)))
 
     try:
-        model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches, checkpoint)
+        with writing(output):
+            model = learn(labelled, target, settings, deadline.part(1 / (1 + (folds or 0))), base, caches, checkpoint)
     except KeyboardInterrupt:
         if checkpoint and checkpoint.exists():
             logging.getLogger(__name__).warning("The same command will resume the training from %s.", checkpoint)

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hbim.core import spill
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
+from hbim.core.resources import current, within
 from hbim.geometry.frames import turn
 from hbim.segmentation.deciding import decide
 from hbim.segmentation.forest import stage
@@ -108,3 +110,12 @@ def test_a_damaged_model_file_is_named(model, tmp_path, damage):
     (tmp_path / "m.hbim").write_bytes(damage((tmp_path / "m.hbim").read_bytes()))
     with pytest.raises(HbimError, match="not a whole hbim model"):
         load_model(tmp_path / "m.hbim")
+
+
+def test_views_kept_on_disk_teach_the_same_trees(site, model, monkeypatch):
+    rooms, file_room, ours, theirs = [], spill._file_room, {}, {}
+    monkeypatch.setattr(spill, "_file_room", lambda size: (rooms.append(size), file_room(size))[1])
+    with within(replace(current(), memory_bytes=10**7)):
+        trained(site).segmenter.store(ours)
+    model.segmenter.store(theirs)
+    assert sum(rooms) > 10**7 and all(np.array_equal(ours[key], theirs[key]) for key in theirs)

@@ -42,8 +42,11 @@ class Scene:
         )
         self.columns: list[Columns] = [part for family in families for part in family]
 
+    def context(self, probabilities: Floats) -> list[Columns]:
+        return context_columns(self.pyramid, self.surfaces, self.sight, probabilities)
+
     def with_context(self, probabilities: Floats) -> list[Columns]:
-        return [*self.columns, *context_columns(self.pyramid, self.surfaces, self.sight, probabilities)]
+        return [*self.columns, *self.context(probabilities)]
 
     def smoothed(self, probabilities: Floats) -> Floats:
         return (probabilities + self.surfaces.blur(probabilities, 1)) / 2

@@ -9,6 +9,8 @@ from sklearn.isotonic import IsotonicRegression
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.progress import step
+from hbim.core.resources import current
+from hbim.core.spill import Shelf, in_turn
 from hbim.geometry.density import sample_rows
 from hbim.segmentation.forest.cascade import Cascade
 from hbim.segmentation.forest.columns import Columns, gather
@@ -25,23 +27,28 @@ def train_cascade(
 ) -> Cascade:
     rng = np.random.default_rng(seed)
     grain_m, channels = recipe.scale_for([example.cloud for example in examples])
-    views = make_views(examples, grain_m, channels, recipe.views, deadline.part(0.2), rng)
+    shelf = Shelf(current().memory_bytes)
+    views = make_views(examples, grain_m, channels, recipe.views, deadline.part(0.2), rng, shelf)
     trainer, stages = _Trainer(views, classes, recipe, rng), {}
     with step("Learning shapes"):
         columns = [view.scene.columns for view in views]
         stages["first"], beliefs = trainer.on_cells(columns, recipe.first_trees, deadline.part(0.2))
     if recipe.context_trees:
         with step("Learning context"):
-            columns = [view.scene.with_context(belief) for view, belief in zip(views, beliefs)]
+            columns = [
+                [*view.scene.columns, *shelf.put(view.scene.context(belief))]
+                for view, belief in in_turn(zip(views, beliefs))
+            ]
             stages["context"], beliefs = trainer.on_cells(columns, recipe.context_trees, deadline.part(0.4))
-    beliefs = [view.scene.smoothed(belief) for view, belief in zip(views, beliefs)]
+    beliefs = [view.scene.smoothed(belief) for view, belief in in_turn(zip(views, beliefs))]
+    del columns
     spares: list[Stage] = []
     if recipe.border_trees:
         with step("Learning borders"):
             stages["border"], spares = trainer.on_grains(beliefs, deadline.part(0.5))
     with step("Calibrating"):
         count = 200_000 // len(examples)
-        checks = [_check(view, belief, spares, count) for view, belief in zip(views[: len(examples)], beliefs)]
+        checks = [_check(view, belief, spares, count) for view, belief in in_turn(zip(views[: len(examples)], beliefs))]
     probability, is_right = np.hstack(checks)
     curve = IsotonicRegression(out_of_bounds="clip").fit(probability, is_right)
     return Cascade(grain_m, channels, stages, curve.predict(np.linspace(0, 1, 41)))
@@ -72,14 +79,14 @@ class _Trainer:
         rows = self._sample([view.cell_labels for view in self.views])
         stage, spares = self._grow(
             columns[0],
-            np.vstack([gather(part, cells) for part, cells in zip(columns, rows)]),
+            np.vstack([gather(part, cells) for part, cells in in_turn(zip(columns, rows))]),
             np.concatenate([view.cell_labels[cells] for view, cells in zip(self.views, rows)]),
             np.concatenate([view.cell_folds[cells] for view, cells in zip(self.views, rows)]),
             trees,
             deadline,
         )
         beliefs = [np.empty((len(view.cell_folds), self.classes), np.float32) for view in self.views]
-        for view, part, belief in zip(self.views, columns, beliefs):
+        for view, part, belief in in_turn(zip(self.views, columns, beliefs)):
             for fold, spare in enumerate(spares):
                 cells = np.flatnonzero(view.cell_folds == fold)
                 belief[cells] = spare.classify(part, cells)
@@ -89,13 +96,13 @@ class _Trainer:
         """The border stage and its spares."""
         unsure = [
             np.where(view.scene.is_unsure(belief)[view.scene.pyramid.cell_of_grain], view.grain_labels, -1)
-            for view, belief in zip(self.views, beliefs)
+            for view, belief in in_turn(zip(self.views, beliefs))
         ]
         # A few sure grains too: the labels may be patches that touch no border, and every class must be known.
         extra = self._sample([view.grain_labels for view in self.views], 0.1)
         rows = [np.union1d(*both) for both in zip(self._sample(unsure), extra)]
         used = [(view, belief, grains) for view, belief, grains in zip(self.views, beliefs, rows) if len(grains)]
-        columns = [view.scene.of_grains(belief, grains) for view, belief, grains in used]
+        columns = [view.scene.of_grains(belief, grains) for view, belief, grains in in_turn(used)]
         return self._grow(
             columns[0],
             np.vstack([gather(part, np.arange(len(grains))) for part, (_, _, grains) in zip(columns, used)]),

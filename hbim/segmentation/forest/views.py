@@ -8,7 +8,7 @@ import numpy as np
 from hbim.clouds.whole import grid_of
 from hbim.core.arrays import Ints
 from hbim.core.progress import step
-from hbim.core.resources import current
+from hbim.core.spill import Shelf
 from hbim.geometry.frames import Grid, turn
 from hbim.segmentation.folds import balanced_folds, octree_blocks
 from hbim.segmentation.forest.growing import Deadline
@@ -16,7 +16,7 @@ from hbim.segmentation.forest.scene import Scene
 from hbim.segmentation.segmenter import Example
 
 FOLDS = 3
-_GRAINS_PER_BYTE = 0.008  # Views stop being added at about twice the memory allowed.
+_MOST_GRAINS = 16_000_000  # In all views together, beyond the first of each example.
 _STRETCH = 0.1
 
 
@@ -37,6 +37,7 @@ def make_views(
     rounds: int,
     deadline: Deadline,
     rng: np.random.Generator,
+    shelf: Shelf,
 ) -> list[View]:
     """Each example as prediction will see it, then up to `rounds - 1` disturbed copies of each."""
     views: list[View] = []
@@ -53,7 +54,7 @@ def make_views(
     with step("Describing the points", rounds * len(examples)) as advance:
         for number in range(rounds):
             grains = sum(len(view.grain_labels) for view in views) * (number + 1) / max(number, 1)
-            if number and (deadline.has_passed or grains > _GRAINS_PER_BYTE * current().memory_bytes):
+            if number and (deadline.has_passed or grains > _MOST_GRAINS):
                 break
             for example, grid, fold_of_point in zip(examples, grids, folds):
                 cloud = example.cloud
@@ -64,7 +65,7 @@ def make_views(
                 if number and cloud.colour is not None:
                     cast = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.03, 3)).astype(np.float32)
                     cloud = replace(cloud, colour=np.minimum(cloud.colour * cast, 255).astype(np.uint8))
-                views.append(_labelled(Scene(cloud, grain_m, grid, channels), example.labels, fold_of_point))
+                views.append(shelf.put(_labelled(Scene(cloud, grain_m, grid, channels), example.labels, fold_of_point)))
                 advance()
     return views
 
