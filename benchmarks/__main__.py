@@ -24,6 +24,7 @@ SUITES = (
     "villages",
     "readers",
     "taxonomies",
+    "commands",
 )
 LONG_SUITES = ("scale", "kpsg_accuracy", "mk3dnet_accuracy")  # Half an hour or more each.
 

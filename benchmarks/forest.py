@@ -20,11 +20,11 @@ SETS = {
 FARM = DATA / "real/farm"
 
 
-def train(name: str, preset: str, scratch: Path) -> tuple[Path, float]:
+def train(name: str, preset: str, scratch: Path, seed: int = 0) -> tuple[Path, float]:
     """The model for a set, and the seconds that the command took."""
     folder, model, start = DATA / name, scratch / f"{Path(name).name}-{preset}.hbim", time.perf_counter()
     labels = ("--taxonomy", folder / "classes.csv", "--label-field", "label")
-    hbim("train", folder / "train.laz", *labels, "--preset", preset, "-o", model)
+    hbim("train", folder / "train.laz", *labels, "--preset", preset, "--seed", seed, "-o", model)
     return model, time.perf_counter() - start
 
 
@@ -57,4 +57,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
             if (name, preset) == ("real/farm", "default"):
                 yield Figure("labels changed by moving and turning, %", changed_by_moving(model, False), at_most=5)
                 yield Figure("the same with 1% of the scan cut off, %", changed_by_moving(model, True))
+    for seed in (1, 2):
+        model = train("real/farm", "default", scratch, seed)[0]
+        yield Figure(f"real/farm, default, seed {seed}: mIoU", miou("real/farm", model, scratch), SETS["real/farm"][0])
     yield Figure("real/farm, paper: mIoU", miou("real/farm", train("real/farm", "paper", scratch)[0], scratch))

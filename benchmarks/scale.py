@@ -1,11 +1,13 @@
-"""Time and memory at 12 and 120 million points. It takes about half an hour and 25 GB of disk."""
+"""Time and memory at 12 and 120 million points, and on the largest scan that fits. It takes over an hour."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+import laspy
 import numpy as np
 
-from benchmarks.forest import FARM, train
+from benchmarks.forest import FARM, miou, train
 from benchmarks.harness import Figure, hbim, seconds_and_gigabytes
 from benchmarks.large import denser, wider
 from hbim import pipeline
@@ -14,6 +16,7 @@ from hbim.segmentation.deciding import decide
 from hbim.segmentation.model import load_model
 
 SOURCE = FARM / "test.laz"
+_DISK_BYTES_PER_POINT = 115  # With the scan itself.
 # The farm's classes in three tiers, each with a choice to make.
 TIERS = """id,name,parent
 101,built,
@@ -74,13 +77,35 @@ def training(scratch: Path) -> Iterator[Figure]:
     yield Figure("three-tier paper training on 120 million, GB", gigabytes, at_most=4, detail=f"{seconds:.0f} s")
 
 
+def accuracy_from_tiles(scratch: Path) -> Iterator[Figure]:
+    """The default forest, trained on ten copies of the farm's training half, of which it sees only some tiles."""
+    for grow in (wider, denser):
+        large, model = grow(FARM / "train.laz", 10, scratch / "train.laz"), scratch / "tiles.hbim"
+        labels = ("--taxonomy", FARM / "classes.csv", "--label-field", "label")
+        detail = "{:.0f} s, {:.1f} GB".format(*seconds_and_gigabytes("train", large, *labels, "-o", model))
+        yield Figure(f"trained on tiles, {grow.__name__}: mIoU", miou("real/farm", model, scratch), 52, detail=detail)
+
+
+def largest(scratch: Path, model: Path) -> Iterator[Figure]:
+    """A block of 18 farms, scanned as often as the disk allows, up to a billion points."""
+    block = wider(SOURCE, 18, scratch / "block.laz")
+    with laspy.open(block) as reader:
+        points = reader.header.point_count
+    times = int(min(shutil.disk_usage(scratch).free / _DISK_BYTES_PER_POINT, 1e9) // points)
+    scan = denser(block, times, scratch / "largest.laz")
+    seconds, gigabytes = seconds_and_gigabytes("segment", scan, "--model", model, "-o", scratch / "out.laz")
+    yield Figure(f"segment {times * points:,} points: GB", gigabytes, at_most=3, detail=f"{seconds:.0f} s")
+
+
 def figures(scratch: Path) -> Iterator[Figure]:
     model = train("real/farm", "default", scratch)[0]
     hbim("run", _scan(scratch, "denser", 8), "-o", scratch / "run")  # Compiles the kernels.
     yield from growth(scratch, "segment", "--model", model)
     yield from growth(scratch, "run", "--kind", "building")
     yield from training(scratch)
+    yield from accuracy_from_tiles(scratch)
     yield from agreement(scratch, model)
+    yield from largest(scratch, model)
 
 
 def _scan(scratch: Path, shape: str, copies: int) -> Path:

@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import laspy
-import numpy as np
 import shapely
 
 from benchmarks.harness import DATA, Figure, best_seconds, floor_seconds, hbim, tool
+from benchmarks.large import wider
 
 VILLAGE, DELFT = DATA / "generated/village", DATA / "real/delft"
 OWN = ("--taxonomy", "taoping", "--label-field", "label")
@@ -37,7 +36,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
     hbim("run", test, "-o", scratch / "predicted", "--model", scratch / "village.hbim")
     yield from _village("predicted labels", scratch / "predicted", 0.8)
 
-    large = _side_by_side(test, scratch / "large.laz")
+    large = wider(test, COPIES, scratch / "large.laz", rows=1)
     long_seconds = best_seconds(lambda: hbim("run", large, "-o", scratch / "large", *OWN), 1)
     detail = f"{long_seconds:.0f} s for {len(_shapes(scratch / 'large/buildings.geojson'))} buildings"
     yield Figure(
@@ -90,13 +89,3 @@ def _shapes(path: Path) -> list[shapely.Geometry]:
 
 def _passes(*arguments: object) -> int:
     return int(subprocess.run([sys.executable, *map(str, arguments)], capture_output=True).returncode == 0)
-
-
-def _side_by_side(scan: Path, output: Path) -> Path:
-    source = laspy.read(scan)
-    width = int(np.ptp(source.X)) + round(10 / source.header.x_scale)
-    with laspy.open(output, "w", header=source.header) as writer:
-        for _ in range(COPIES):
-            writer.write_points(source.points)
-            source.X += width
-    return output
