@@ -36,9 +36,9 @@ class Job:
 
 
 def inputs(folder: Path, copies: int) -> Path:
-    """Write a scan of buildings, one of a hamlet and a taxonomy of 200 classes, each `copies` times over."""
+    """Write a scan of buildings, one of a town and a taxonomy of 200 classes, each `copies` times over."""
     folder.mkdir(exist_ok=True)
-    for name, scene in (("scan", scenes.buildings(SEED, 0.04)), ("hamlet", scenes.hamlet(SEED, 0.12))):
+    for name, scene in (("scan", scenes.buildings(SEED, 0.04)), ("town", scenes.town(SEED, 0.25))):
         xyz_m = scene.xyz_m + PLACE_M
         scan = scan_from_arrays(xyz_m, scene.colour, {"label": scene.concept_ids}, "EPSG:27700")
         write_scan(scan, folder / "one.laz", taxonomy=hub())
@@ -101,12 +101,12 @@ def jobs(at: Path) -> Iterator[Job]:
     yield Job("query DIR", "IFC", ("query", run, "inventory"), partial(p.query, run, "inventory"))
     yield Job("query IFC", "IFC", ("query", ifc, "inventory"), partial(p.query, ifc, "inventory"))
     yield Job("attributes", "IFC", ("attributes", run), partial(p.annotate, run))
-    hamlet, village = at / "hamlet.laz", at / "village"
+    town, village = at / "town.laz", at / "village"
     yield Job(
-        "run --kind settlement", "hamlet", ("run", hamlet, "-o", village, *labels, "--kind", "settlement"),
-        partial(p.run, hamlet, village, label_field="label", kind="settlement"),
+        "run --kind settlement", "town", ("run", town, "-o", village, *labels, "--kind", "settlement"),
+        partial(p.run, town, village, label_field="label", kind="settlement"),
     )  # fmt: skip
-    yield Job("route", "hamlet", ("route", village, "P001", "P002"), partial(p.route, village, "P001", "P002"))
+    yield Job("route", "town", ("route", village, "P001", "P002"), partial(p.route, village, "P001", "P002"))
     table, owl = at / "classes.csv", at / "classes.ttl"
     yield Job(
         "taxonomy export", "OWL", ("taxonomy", "export", table, "-o", owl), partial(p.export_taxonomy, table, owl)
@@ -140,7 +140,7 @@ def _floor_seconds(kind: str, at: Path) -> float:
         return best_seconds(lambda: ifcopenshell.open(at / "run/model.ifc").write(at / "floor.ifc"))
     if kind == "OWL":
         return best_seconds(lambda: rdflib.Graph().parse(at / "classes.ttl").serialize(format="nt"))
-    return floor_seconds(at / ("scan.laz" if kind == "LAZ" else "hamlet.laz"))
+    return floor_seconds(at / ("scan.laz" if kind == "LAZ" else "town.laz"))
 
 
 def _seconds(job: Job, way: Callable[[], object]) -> float:

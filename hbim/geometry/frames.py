@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from hbim.core.arrays import Floats
@@ -20,8 +21,20 @@ class Grid:
 
     def place(self, xyz_m: Floats) -> Floats:
         placed_m, origin_m, axes = np.empty(xyz_m.shape, np.float32), self.origin_m.astype("f4"), self.axes.astype("f4")
-        thread_map(lambda rows: np.matmul(xyz_m[rows] - origin_m, axes, out=placed_m[rows]), row_blocks(len(xyz_m)))
+        thread_map(
+            lambda rows: _place(np.ascontiguousarray(xyz_m[rows]), origin_m, axes, placed_m[rows]),
+            row_blocks(len(xyz_m)),
+        )
         return placed_m
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def _place(xyz_m: Floats, origin_m: Floats, axes: Floats, placed_m: Floats) -> None:
+    """numpy's product is many times slower on rows as short as three."""
+    for i in range(len(xyz_m)):
+        x, y, z = xyz_m[i, 0] - origin_m[0], xyz_m[i, 1] - origin_m[1], xyz_m[i, 2] - origin_m[2]
+        for c in range(3):
+            placed_m[i, c] = y * axes[1, c] + x * axes[0, c] + z * axes[2, c]
 
 
 def turn(radians: float) -> Floats:

@@ -26,7 +26,10 @@ class TriangleTree:
 
     def __init__(self, vertices_m: Floats, faces: Ints) -> None:
         corners_m = np.asarray(vertices_m, np.float64)[np.asarray(faces, np.int64).reshape(-1, 3)]
-        self._boxes_m, self._nodes, self._order = _build(corners_m.min(axis=1), corners_m.max(axis=1))
+        a, b, c = corners_m.swapaxes(0, 1)  # Pairs are much quicker than a reduction along so short an axis.
+        self._boxes_m, self._nodes, self._order = _build(
+            np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+        )
         self._corners_m = corners_m[self._order]
 
     def nearest(self, xyz_m: Floats, reach_m: float = np.inf) -> Hits:

@@ -79,7 +79,7 @@ class MaskReader:
             raise HbimError(f"Cannot read the mask {path} ({error}). Make it again, or remove it.") from error
         if len(picture.getbands()) == 1 and picture.mode != "P":
             return self._numbers(np.asarray(picture)[is_drawn], path)
-        pixels = np.asarray(picture.convert("RGBA"))[is_drawn]
+        pixels = np.asarray(picture.convert("RGBA")).reshape(-1, 4).take(np.flatnonzero(is_drawn), axis=0)
         is_opaque = pixels[:, 3] > 0
         colours, of_pixel = np.unique(pixels[:, :3] @ _PACK * is_opaque, return_inverse=True)
         known = np.array([self._by_colour.get(colour, _BLENDED) for colour in colours.tolist()], np.int16)

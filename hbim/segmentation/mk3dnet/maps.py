@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hbim.core.arrays import Array, Floats, Ints
+from hbim.geometry.frames import Grid
 from hbim.geometry.rendering import Camera, draw_points, draw_splats
 from hbim.segmentation.mk3dnet.surface import Surface
 from hbim.segmentation.mk3dnet.views import View
@@ -46,12 +47,12 @@ class Maps:
 
     def normals(self) -> Floats:
         """(h, w, 3): right, up and towards the viewer, on the side that faces the viewer; 0 where empty."""
-        normals = self.surface.normals[self.surface.facet_of_grain[self.grain]] @ self.camera.axes.T.astype(np.float32)
-        normals[self.grain < 0] = 0
-        return np.where(normals[..., 2:] < 0, -normals, normals)
+        normals = self.surface.normals.take(self.surface.facet_of_grain.take(self.grain.ravel()), axis=0)
+        turned = Grid(np.zeros(3), self.camera.axes.T).place(normals).reshape(*self.grain.shape, 3)
+        return turned * (np.where(turned[..., 2] < 0, np.float32(-1), np.float32(1)) * (self.grain >= 0))[..., None]
 
     def _of_grains(self, values: Array, blank: int) -> Array:
-        picture = values[self.grain]
+        picture = values.take(self.grain, axis=0)
         picture[self.grain < 0] = blank
         return picture
 
