@@ -53,7 +53,7 @@ def find_ways(plan: Plan, houses: list[House]) -> Ways:
         deck_m = ndimage.grey_opening(from_nearest(deck_m, np.isfinite(deck_m)), raster.cells(1.2) | 1)
         walk_m = np.where(is_bridge, np.maximum(deck_m, walk_m), walk_m)
     ground, road, paving = (plan.count(plan.having(*roles)) for roles in (GROUND, [Role.ROAD], [Role.PAVING]))
-    is_seen, is_inferred = ground > 0, np.count_nonzero(paving + road) < plan.cells_of(_LEAST_WAY_M2)
+    is_seen, is_inferred = ground > 0, not _has_paving(plan, paving + road > 0)
     share = _likely_paving(plan, ground) if is_inferred else (paving + road) / np.maximum(ground, 1)
     is_known = closed(is_seen | is_bridge, raster.cells(1.2))
     share = np.where(
@@ -73,6 +73,14 @@ def find_ways(plan: Plan, houses: list[House]) -> Ways:
     outline = regular_outline(raster, is_way)
     polygons = polygons_in(offset(offset(outline, -half_m), half_m).intersection(outline), _LEAST_WAY_M2)
     return Ways(polygons, walk_m, is_way, closed(road > paving, 2), is_bridge, bool(is_inferred))
+
+
+def _has_paving(plan: Plan, is_paved: Mask) -> bool:
+    """Doorsteps and stray labels add up over a large site, so some of the paving must also be in one piece."""
+    least = plan.cells_of(_LEAST_WAY_M2)
+    return bool(
+        np.count_nonzero(is_paved) >= least and without_specks(closed(is_paved, plan.raster.cells(1.2)), least).any()
+    )
 
 
 def _likely_paving(plan: Plan, ground: Floats) -> Floats:
