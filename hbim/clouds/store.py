@@ -89,8 +89,11 @@ class Store:
         """The grains of a run of buckets."""
         return slice(int(self.starts[buckets.start]), int(self.starts[buckets.stop]))
 
-    def tiles(self, halo_m: float, most: float) -> list[Tile]:
-        """The fewest tiles that each cost no more than `most` usual points. Each grain is one tile's own."""
+    def tiles(self, halo_m: float, most: float, by_cells: bool = True) -> list[Tile]:
+        """The fewest tiles that each cost no more than `most` usual points. Each grain is one tile's own.
+
+        Unless cost goes `by_cells`, as the forest's does, each grain counts as one.
+        """
         boxes_m = np.array([leaf.box_m for leaf in self.boxes.leaves])
 
         def cut(node: Node, weighed: Floats) -> Iterator[Tile]:
@@ -106,7 +109,7 @@ class Store:
             files = tuple(self._path(bucket, "grains.npz") for bucket in (*node.leaves, *others))
             yield Tile(files, replace(node, children=()), reach_m, self.frame, self.whole)
 
-        return list(cut(self.boxes.root, self._weighed))
+        return list(cut(self.boxes.root, self._weighed[:, [0, 1, 2 if by_cells else 3]]))
 
     def spread(self, columns: Sequence[Array]) -> list[Array]:
         """From a value for each grain to one for each point, in the cloud's order."""
@@ -155,7 +158,7 @@ class Store:
     def _merge(self, bucket: int, model: Table) -> tuple[int, Floats]:
         """Replace a bucket's points by grains. Returns their count, and some with the cost of those they stand for."""
         tables, count = [taken(model, slice(0, 0))], 0
-        weighed: list[Floats] = [np.empty((0, 3))]
+        weighed: list[Floats] = [np.empty((0, 4))]
         points = int(self._first_points[bucket + 1] - self._first_points[bucket])
         with self._path(bucket, "members").open("wb") as members:
             # Only a heap of points on one spot makes a bucket too large to merge at once.
@@ -172,8 +175,8 @@ class Store:
                 members.write((grain_of_point + count).data)
                 count += len(table["xyz_m"])
                 plan_m = self._grid.place(table["xyz_m"][::_WEIGHED_EVERY])
-                plan_m[:, 2] = cost / len(plan_m)
-                weighed.append(plan_m)
+                shares = np.tile((cost, len(table["xyz_m"])), (len(plan_m), 1)) / len(plan_m)
+                weighed.append(np.hstack([plan_m[:, :2], shares]))
         save_table(joined(tables), self._path(bucket, "grains.npz"))
         for name in model:
             self._path(bucket, f"{name}.raw").unlink(missing_ok=True)

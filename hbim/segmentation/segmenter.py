@@ -33,10 +33,14 @@ class Beliefs:
 
 @dataclass(frozen=True, slots=True)
 class Scales:
-    """Points in one voxel of `grain_m` may be merged before a segmenter sees them. A tile gets a halo of `reach_m`."""
+    """Points in one voxel of `grain_m` may be merged before a segmenter sees them. A tile gets a halo of `reach_m`.
+
+    Unless it `has_cells` of several grains, whose features fill the memory, a tile is sized by its grains alone.
+    """
 
     grain_m: float
     reach_m: float
+    has_cells: bool = True
 
 
 class Segmenter(Protocol):

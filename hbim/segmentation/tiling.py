@@ -64,7 +64,7 @@ def label_cloud(
         spacing_m = spacing_of(cloud)
         scales = model.segmenter.scales(spacing_m)
         with stored(cloud, whole_of(cloud, spacing_m, scales.grain_m), scales.grain_m) as store:
-            tiles = store.tiles(scales.reach_m, current().tile_points)
+            tiles = store.tiles(scales.reach_m, current().tile_points, scales.has_cells)
             choices = Choices(*store.spread(labelled([(t, store.rows_of(t.own.leaves)) for t in tiles], store.folder)))
     for message in said["warnings"]:
         logging.getLogger(__name__).warning("%s", message)

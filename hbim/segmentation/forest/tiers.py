@@ -85,7 +85,7 @@ class Tiers:
 
     @staticmethod
     def scales(spacing_m: float) -> Scales:
-        return Scales(_TIER_M[-1] / 2, 16 * max(spacing_m, _TIER_M[0]))
+        return Scales(_TIER_M[-1] / 2, 16 * max(spacing_m, _TIER_M[0]), has_cells=False)
 
     def importances(self) -> dict[str, dict[str, float]]:
         return {
