@@ -7,8 +7,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hbim.core.files import staged_file
+from hbim.export.run_files import LAYERS
 
 _RECORD = ".settlement.json"  # Each file's name, and its SHA-256 as hbim wrote it.
+
+
+def update_settlement_files(folder: Path, is_settlement: bool) -> None:
+    """After a run has been written: record a settlement's layers, or clear those of a former one."""
+    if is_settlement:
+        note_settlement_files(folder, LAYERS)
+    else:
+        _remove_settlement_files(folder)
 
 
 def note_settlement_files(folder: Path, names: Iterable[str]) -> None:
@@ -18,7 +27,7 @@ def note_settlement_files(folder: Path, names: Iterable[str]) -> None:
         staged.write_text(json.dumps(digests, indent=1), encoding="utf-8")
 
 
-def remove_settlement_files(folder: Path) -> None:
+def _remove_settlement_files(folder: Path) -> None:
     """Remove those that are still as hbim wrote them, and warn of the rest."""
     digests, kept = _recorded(folder), []
     for path in sorted(each for each in folder.iterdir() if each.name in digests and each.is_file()):

@@ -8,7 +8,7 @@ from hbim.core.site import Site
 from hbim.export.classes import is_built
 from hbim.taxonomy import Taxonomy
 
-_OF_CLASS = "tolerance_m of "
+CLASS_TOLERANCE = "tolerance_m of "  # Before a class's label, in a run's settings.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,11 @@ class Compliance:
 def class_tolerance_m(site: Site, taxonomy: Taxonomy, class_id: int) -> float:
     """A site that was mapped to another taxonomy has only its general tolerance, since its classes may have merged."""
     settings = site.provenance.settings
-    own_m = {key.removeprefix(_OF_CLASS): float(value) for key, value in settings.items() if key.startswith(_OF_CLASS)}
+    own_m = {
+        key.removeprefix(CLASS_TOLERANCE): float(value)
+        for key, value in settings.items()
+        if key.startswith(CLASS_TOLERANCE)
+    }
     return taxonomy.inherited(class_id, own_m if settings.get("taxonomy") == taxonomy.name else {}, tolerance_of(site))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hbim.core.errors import HbimError
-from hbim.core.files import PathLike, refuse_to_replace, staged_file
+from hbim.core.files import PathLike, files_among, refuse_to_replace, staged_file
 from hbim.core.progress import step
 from hbim.core.site import Site
 from hbim.export.attributes import with_attributes
@@ -96,7 +96,7 @@ def export(
     for name, size in {"--scale": scale, "--pixel": pixel_m, "--interval": interval_m}.items():
         if size is not None and not 0 < size < math.inf:
             raise HbimError(f"{name} is {size:g}. Give a number above 0.")
-    refuse_to_replace([source, *([] if isinstance(taxonomy, Taxonomy | None) else [Path(taxonomy)])], [output])
+    refuse_to_replace([source, *files_among(taxonomy)], [output])
     for name, use in {ATTRIBUTES: "your own attributes", RECIPE: "its settings"}.items():
         if output.resolve() == source.with_name(name).resolve():
             raise HbimError(f"{output} is the name that a run keeps for {use}. Choose another name.")

@@ -120,7 +120,7 @@ def map_run(
     >>> map_run("church", "uniclass", "church-uniclass")  # doctest: +SKIP
     """
     from hbim.export.attributes import with_attributes
-    from hbim.export.leftovers import note_settlement_files, remove_settlement_files
+    from hbim.export.leftovers import update_settlement_files
     from hbim.export.run_files import ATTRIBUTES, GRAPH, LABELLED, LAYERS, MODEL, REPORT, SITE
     from hbim.export.site_file import read_site, write_site
     from hbim.pipeline.exporting import export
@@ -149,10 +149,7 @@ def map_run(
             export(staged, staged / name)
         for name, layer in LAYERS.items() if site.settlement else ():
             export(staged, staged / name, layer=layer)
-    if site.settlement:
-        note_settlement_files(output, LAYERS)
-    else:
-        remove_settlement_files(output)
+    update_settlement_files(output, site.settlement is not None)
     return output
 
 

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from hbim.core import spill
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
@@ -19,6 +17,7 @@ from hbim.geometry.deviation import deviation_of
 from hbim.geometry.groups import counts_by, drawn_from_each, rows_by
 from hbim.geometry.solids import mesh_of
 from hbim.geometry.triangles import TriangleTree
+from hbim.reconstruction.survey import points_by_class
 
 _MEASURED_POINTS = 1000
 
@@ -49,7 +48,7 @@ def joined_sites(sites: Sequence[Site]) -> Site:
 def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints) -> Site:
     """Count every point, and measure each element against an even sample of its own, at the scan's full density."""
     counts = counts_by(element_of_point, len(site.elements))
-    unmodelled = spill.tally(spill.take(class_ids, spill.mapped(lambda rows: rows < 0, element_of_point)))
+    unmodelled = points_by_class(spill.take(class_ids, spill.mapped(lambda rows: rows < 0, element_of_point)))
     sample = drawn_from_each(element_of_point, counts, _MEASURED_POINTS)
     xyz_m, voids = spill.take(cloud.xyz_m, sample), voids_of(site)
 
@@ -63,15 +62,9 @@ def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints
     with step("Measuring the elements against the whole scan"):
         drawn = rows_by(spill.take(element_of_point, sample), len(site.elements))
         elements = thread_map(measured, zip(site.elements, counts.tolist(), drawn))
-    return replace(
-        site, elements=tuple(elements), points=_by_id(spill.tally(class_ids)), unmodelled_points=_by_id(unmodelled)
-    )
+    return replace(site, elements=tuple(elements), points=points_by_class(class_ids), unmodelled_points=unmodelled)
 
 
 def _deviation(mesh: Mesh, xyz_m: Floats) -> dict[str, Any]:
     found = deviation_of(TriangleTree(mesh.vertices_m, mesh.faces).nearest(xyz_m).distance_m)
     return {"rms_m": round(found.rms_m, 4), "p95_m": round(found.p95_m, 4)}
-
-
-def _by_id(counts: Ints) -> dict[int, int]:
-    return {int(class_id): int(counts[class_id]) for class_id in np.flatnonzero(counts)}

@@ -71,7 +71,7 @@ def export_views(
     target = None if taxonomy is None else load_taxonomy(taxonomy)
     with writing(folder, _DISK_BYTES_PER_POINT):
         whole = as_scan(scans, options)
-        digest, (scan, rows, _) = _digest(whole), _pictured(whole)
+        digest, (scan, rows, _, finest_m) = _digest(whole), _pictured(whole)
     target, labels = _own_labels(scan, target, label_field)
     palette, instances = stored.palette_of(target) if target else None, _own_instances(scan, instance_field)
     cloud, site = scan.cloud(), None
@@ -85,7 +85,7 @@ def export_views(
     numbers = stored.numbers_of(labels.class_ids, labels.taxonomy) if labels else None
     known = None if numbers is None else np.where(numbers == stored.IGNORED, -1, numbers.astype(np.int16))
     subject = Subject(cloud, rows, pixel_size_m(cloud), scenes, homes, numbers, palette, instances)
-    if scan is not whole and subject.pixel_m > _COARSER * pixel_size_m(whole.cloud()):
+    if finest_m and subject.pixel_m > _COARSER * finest_m:
         _log.warning(f"The scan was thinned to pixels of {subject.pixel_m:g} m. More --memory allows finer ones.")
     with staged_folder(folder) as scratch:
         splits = splits_of(cloud.xyz_m, homes, known, val_share)
@@ -139,7 +139,7 @@ def import_views(
     with writing(output, _DISK_BYTES_PER_POINT):
         scan = _exported_scan(dataset, scans)
         refuse_to_replace([*scan.paths, *files_among(taxonomy)], files_among(output))
-        part, _, stand_ins = _pictured(scan)
+        part, _, stand_ins, _ = _pictured(scan)
         surface = Surface(part.cloud(), dataset.pixel_m)
         grain_of_point = spill.mapped(surface.grain_of_point.take, stand_ins)
         numbers, shares = lift(dataset, found, reader, surface, grain_of_point)
@@ -154,14 +154,18 @@ def import_views(
     return labels
 
 
-def _pictured(scan: Scan) -> tuple[Scan, Ints, Ints]:
-    """The points that fit in memory, their rows in the scan, and for each point of the scan its stand-in among them."""
+def _pictured(scan: Scan) -> tuple[Scan, Ints, Ints, float | None]:
+    """The points that fit in memory, their rows in the scan, and for each point of the scan its stand-in among them.
+
+    Last, if it was thinned, comes the pixel size that the whole scan would have allowed.
+    """
     if len(scan) <= current().fitted_points:
         rows = np.arange(len(scan), dtype=np.int32)
-        return scan, rows, rows
-    is_kept, stand_ins = thinned(scan.cloud(), current().fitted_points)
+        return scan, rows, rows, None
+    cloud = scan.cloud()
+    is_kept, stand_ins = thinned(cloud, current().fitted_points)
     kept = [block.start + np.flatnonzero(is_kept[block]) for block in spill.blocks(len(scan))]
-    return scan.take(is_kept), np.concatenate(kept), stand_ins
+    return scan.take(is_kept), np.concatenate(kept), stand_ins, pixel_size_m(cloud)
 
 
 def _view_size(preset: str, size: int | None) -> int | None:

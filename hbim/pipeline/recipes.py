@@ -7,10 +7,10 @@ from pathlib import Path
 
 from hbim.clouds.options import ReadOptions
 from hbim.core.errors import HbimError
+from hbim.export.run_files import RECIPE
 from hbim.reconstruction.brief import Brief
 from hbim.settlement.options import SettlementOptions
 
-FILE_NAME = "run.json"
 _FORMAT = {"format": "hbim-run", "format_version": 1}
 _SETTLEMENT_FILES = ("footprints", "spots", "overrides")
 
@@ -49,7 +49,7 @@ class Recipe:
         data["scans"], data["models"] = [*map(both, self.scans)], [path and both(path) for path in self.models]
         for name in _SETTLEMENT_FILES:
             data["settlement"][name] = data["settlement"][name] and both(Path(data["settlement"][name]))
-        (scratch / FILE_NAME).write_text(json.dumps(_FORMAT | data, indent=1), encoding="utf-8")
+        (scratch / RECIPE).write_text(json.dumps(_FORMAT | data, indent=1), encoding="utf-8")
 
 
 def read_recipe(folder: Path) -> Recipe | None:
@@ -57,7 +57,7 @@ def read_recipe(folder: Path) -> Recipe | None:
 
     A file is looked for relative to the folder and then where it was, so the folder may move with it or alone.
     """
-    if not (folder / FILE_NAME).is_file():
+    if not (folder / RECIPE).is_file():
         return None
 
     def found(places: list[str]) -> Path:
@@ -66,7 +66,7 @@ def read_recipe(folder: Path) -> Recipe | None:
         return next(filter(Path.exists, paths), paths[-1])
 
     try:
-        data = json.loads((folder / FILE_NAME).read_bytes())
+        data = json.loads((folder / RECIPE).read_bytes())
         if any(data.pop(key) != value for key, value in _FORMAT.items()):
             raise ValueError("it is of another format or a later version")
         settlement = data["settlement"] | {"detail": tuple(data["settlement"]["detail"])}
@@ -81,4 +81,4 @@ def read_recipe(folder: Path) -> Recipe | None:
         }
         return Recipe(**data | parts)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise HbimError(f"Cannot read {folder / FILE_NAME} ({error}). Run the scan into this folder again.") from error
+        raise HbimError(f"Cannot read {folder / RECIPE} ({error}). Run the scan into this folder again.") from error

@@ -25,12 +25,13 @@ from hbim.core.site import Provenance, Site, Value
 from hbim.export.attributes import with_attributes
 from hbim.export.geojson import write_geojson
 from hbim.export.ifc import write_ifc
-from hbim.export.leftovers import note_settlement_files, remove_settlement_files
+from hbim.export.leftovers import update_settlement_files
 from hbim.export.rdf import write_graph
 from hbim.export.report import write_report
-from hbim.export.run_files import LAYERS
+from hbim.export.run_files import GRAPH, LABELLED, LAYERS, MODEL, REPORT, SITE
 from hbim.export.scene import scene_of
 from hbim.export.site_file import write_site
+from hbim.export.tolerances import CLASS_TOLERANCE
 from hbim.geometry.density import sampled, strays
 from hbim.pipeline.arguments import Models, as_scan, each_of, load_models, require_confidence
 from hbim.pipeline.correcting import Ledger
@@ -44,7 +45,7 @@ from hbim.segmentation.model import Model
 from hbim.settlement import SettlementOptions
 from hbim.taxonomy import Taxonomy, hub, load_taxonomy
 
-OUTPUTS = ("labelled.laz", "model.ifc", "graph.ttl", "site.json", "report.html")
+OUTPUTS = (LABELLED, MODEL, GRAPH, SITE, REPORT)
 _DISK_BYTES_PER_POINT = 100
 
 
@@ -157,7 +158,7 @@ def _provenance(scan: Scan, model: Model | None, recipe: Recipe, taxonomy: Taxon
     }
     stated |= {key: getattr(scan.options, key) for key in ("units", "up", "crs")}
     settings: dict[str, Value] = {"taxonomy": taxonomy.name, "tolerance_m": brief.tolerance_m}
-    settings |= {f"tolerance_m of {label}": value for label, value in brief.class_tolerances_m.items()}
+    settings |= {CLASS_TOLERANCE + label: value for label, value in brief.class_tolerances_m.items()}
     return Provenance(
         scans=tuple(path.name for path in scan.paths),
         model=model.name if model else None,
@@ -174,21 +175,18 @@ def _write(run: Run, scan: Scan, cloud: Cloud, element_of_point: Ints, recipe: R
     shown = slice(None) if len(cloud) <= most else sampled(len(cloud), most)
     with staged_folder(run.folder) as scratch, step("Writing the results"), ThreadPoolExecutor(1) as background:
         # Compression runs outside Python, so the other writers run beside it.
-        job = partial(write_labelled, scan, scratch / "labelled.laz", labels, recipe.classification, more)
+        job = partial(write_labelled, scan, scratch / LABELLED, labels, recipe.classification, more)
         points = background.submit(copy_context().run, job)
-        write_ifc(site, scratch / "model.ifc")
+        write_ifc(site, scratch / MODEL)
         if len(cloud) > most:
             give_back()
         scene = scene_of(site)  # While it is held, the graph and the report share it.
-        write_graph(scene.site, scratch / "graph.ttl")
-        write_site(site, scratch / "site.json")
+        write_graph(scene.site, scratch / GRAPH)
+        write_site(site, scratch / SITE)
         recipe.write(scratch, run.folder)
         class_ids, elements = spill.take(labels.class_ids, shown), spill.take(element_of_point, shown)
-        write_report(site, scratch / "report.html", cloud.take(shown), class_ids, elements)
+        write_report(site, scratch / REPORT, cloud.take(shown), class_ids, elements)
         for file_name, layer in LAYERS.items() if site.settlement else ():
             write_geojson(site, scratch / file_name, layer, wgs84=recipe.settlement.wgs84)
         points.result()
-    if site.settlement:
-        note_settlement_files(run.folder, LAYERS)
-    else:
-        remove_settlement_files(run.folder)
+    update_settlement_files(run.folder, site.settlement is not None)

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.shapes import Mesh
@@ -127,4 +128,4 @@ def survey_of(
 
 def points_by_class(class_ids: Ints) -> dict[int, int]:
     """How many points each class has."""
-    return {class_id: count for class_id, count in enumerate(np.bincount(class_ids).tolist()) if count}
+    return {class_id: count for class_id, count in enumerate(spill.tally(class_ids).tolist()) if count}
