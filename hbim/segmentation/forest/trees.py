@@ -12,6 +12,7 @@ from hbim.core.arrays import Array, Floats, Ints
 
 _FEATURE_BITS = 12
 _ROWS = 256  # Rows walked together, so that the processor overlaps their waits for memory.
+_STRIDE = 8  # Levels walked before the rows that have reached a leaf are set aside, which costs more than a level.
 
 
 @dataclass(frozen=True)
@@ -81,18 +82,21 @@ class Trees:
         return trees
 
     @cached_property
-    def _nodes(self) -> Ints:
-        """Eight bytes a node: its threshold, and its first child with its feature or else -1 - its row of votes."""
-        is_split = self.feature >= 0
+    def _nodes(self) -> tuple[Ints, Floats, Ints]:
+        """Each node's code and threshold, which share eight bytes, and its row of votes or else -1.
+
+        A code is the first child and the feature. A leaf is its own first child, so a row may walk on from it.
+        """
+        is_split, root = self.feature >= 0, np.repeat(self.roots[:-1], np.diff(self.roots))
         before: Ints = np.cumsum(is_split) - is_split
-        child: Ints = 2 * (before - np.repeat(before[self.roots[:-1]], np.diff(self.roots))) + 1
-        if child.max() >> 31 - _FEATURE_BITS or self.feature.max() >> _FEATURE_BITS > 0:
+        child = np.where(is_split, 2 * (before - before[root]) + 1, np.arange(len(root)) - root)
+        if child.max() >> 32 - _FEATURE_BITS or self.feature.max() >> _FEATURE_BITS > 0:
             raise ValueError("a tree is too large")
-        nodes = np.zeros((len(is_split), 2), np.int32)
-        nodes[is_split, 0] = self.threshold.astype(np.float32).view(np.int32)
-        nodes[:, 1] = child << _FEATURE_BITS | self.feature
-        nodes[~is_split, 1] = -1 - self.leaves
-        return nodes
+        thresholds, leaves = np.full(2 * len(root), np.inf, np.float32), np.full(len(root), -1, np.int32)
+        codes = thresholds.view(np.uint32)[1:]
+        thresholds[::2][is_split], leaves[~is_split] = self.threshold, self.leaves
+        codes[::2] = child << _FEATURE_BITS | np.maximum(self.feature, 0)
+        return codes, thresholds, leaves
 
     @cached_property
     def _packed_votes(self) -> Ints:
@@ -118,41 +122,52 @@ class Trees:
         With `patience`, a row on which that many trees all but agree is shown to no more of them.
         """
         sums = np.zeros((len(matrix), self._packed_votes.shape[1]), np.uint64)
-        counts, nodes = sums.view(np.uint16), self._nodes.ravel()
-        _walk(matrix, nodes, nodes.view(np.float32), self.roots[:-1], self._packed_votes, patience, sums, counts)
+        counts = sums.view(np.uint16)
+        _walk(matrix, *self._nodes, self.roots[:-1], self._packed_votes, patience, sums, counts)
         return _shares(counts, self.votes.shape[1])
 
 
 @numba.njit(cache=True, nogil=True)
 def _walk(
-    matrix: Floats, codes: Ints, thresholds: Floats, roots: Ints, votes: Ints, patience: int, sums: Ints, counts: Ints
+    matrix: Floats,
+    codes: Ints,
+    thresholds: Floats,
+    leaves: Ints,
+    roots: Ints,
+    votes: Ints,
+    patience: int,
+    sums: Ints,
+    counts: Ints,
 ) -> None:
     # Unsigned indices spare numba's test for negative ones, and no branch depends on a row's path.
     values, width, u = matrix.ravel(), np.uint64(matrix.shape[1]), np.uint64
     live, rows = np.empty(_ROWS, np.uint32), np.empty(_ROWS, np.uint32)
-    at, ended = np.empty(_ROWS, np.int32), np.empty(len(matrix), np.int32)
+    at, ended = np.empty(_ROWS, np.uint32), np.empty(len(matrix), np.int32)
     for start in range(0, len(matrix), _ROWS):
         lives = min(_ROWS, len(matrix) - start)
         for i in range(lives):
             live[i] = start + i
         for t in range(len(roots)):
-            tree_codes, tree_thresholds = codes[2 * roots[t] + 1 :], thresholds[2 * roots[t] :]
-            walking = lives if tree_codes[0] >= 0 else 0
+            tree_codes, tree_thresholds = codes[2 * roots[t] :], thresholds[2 * roots[t] :]
+            tree_leaves, walking = leaves[roots[t] :], lives
             for i in range(lives):
-                rows[i], at[i], ended[live[i]] = live[i], 0, tree_codes[0]
+                rows[i], at[i] = live[i], 0
             while walking:
+                for _ in range(_STRIDE):
+                    for i in range(walking):
+                        slot = u(2) * at[u(i)]
+                        code = u(tree_codes[slot])
+                        value = values[rows[u(i)] * width + (code & u((1 << _FEATURE_BITS) - 1))]
+                        at[u(i)] = (code >> u(_FEATURE_BITS)) + u(value > tree_thresholds[slot])
                 kept = u(0)
                 for i in range(walking):
-                    row, node = rows[u(i)], u(at[u(i)])
-                    code = tree_codes[node]
-                    value = values[row * width + u(code & (1 << _FEATURE_BITS) - 1)]
-                    child = 2 * ((code >> _FEATURE_BITS) + (value > tree_thresholds[node]))
-                    code = tree_codes[u(child)]
-                    rows[kept], at[kept], ended[row] = row, child, code
-                    kept += u(code >= 0)
+                    row, node = rows[u(i)], at[u(i)]
+                    leaf = tree_leaves[node]
+                    rows[kept], at[kept], ended[row] = row, node, leaf
+                    kept += u(leaf < 0)
                 walking = np.int64(kept)  # type: ignore[assignment]
             for i in range(lives):
-                row, leaf = live[u(i)], u(-1 - ended[live[u(i)]])
+                row, leaf = live[u(i)], u(ended[live[u(i)]])
                 for word in range(votes.shape[1]):
                     sums[row, u(word)] += votes[leaf, u(word)]
             if patience and (t + 1) % patience == 0:
