@@ -1,6 +1,7 @@
 """Long steps announce themselves here; they are silent unless the caller asks to see them."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,11 +13,12 @@ if TYPE_CHECKING:
 
 _SHOWN: ContextVar[bool] = ContextVar("shown", default=False)
 _BARS: ContextVar[Progress | None] = ContextVar("bars", default=None)
+_SILENCE_S = 15.0
 
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Show the steps that run inside on standard error: bars on a terminal, otherwise a line each."""
+    """Show the steps that run inside on standard error: bars on a terminal, otherwise lines."""
     token = _SHOWN.set(True)
     try:
         yield
@@ -34,7 +36,7 @@ def step(description: str, total: int | None = None) -> Iterator[Callable[[], No
         _watch_the_compiler()
     with _bars() as bars:
         if bars.disable and not bars.tasks:
-            bars.console.print(f"{description} ...", markup=False, highlight=False, soft_wrap=True)
+            _say(bars, f"{description} ...")
         task = bars.add_task(description, total=total)
         try:
             yield lambda: bars.advance(task)
@@ -54,7 +56,7 @@ def _watch_the_compiler() -> None:
                 self.is_given = True
                 message = "Compiling code for this machine. Each part is compiled once, when first needed."
                 bars = _BARS.get()
-                bars.console.print(message, soft_wrap=True) if bars else print(message, file=sys.stderr)
+                _say(bars, message) if bars else print(message, file=sys.stderr)
 
         def on_end(self, _: object) -> None:
             pass
@@ -76,10 +78,32 @@ def _bars() -> Iterator[Progress]:
     bars = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
     token = _BARS.set(bars)
     try:
-        if bars.disable:
+        with _heartbeat(bars) if bars.disable else bars:
             yield bars
-        else:
-            with bars:
-                yield bars
     finally:
         _BARS.reset(token)
+
+
+@contextmanager
+def _heartbeat(bars: Progress) -> Iterator[None]:
+    """A log has no bars, so a long step says now and then how far it has come."""
+    has_ended = threading.Event()
+
+    def beat() -> None:
+        while not has_ended.wait(_SILENCE_S):
+            if tasks := bars.tasks:
+                task = next((each for each in tasks if each.total), tasks[-1])
+                count = f"{task.completed:,.0f} of {task.total:,.0f}, " if task.total else ""
+                _say(bars, f"  {task.description}: {count}{task.elapsed:,.0f} s")
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
+
+
+def _say(bars: Progress, line: str) -> None:
+    bars.console.print(line, markup=False, highlight=False, soft_wrap=True)
