@@ -1,7 +1,11 @@
 """Time and memory at 12 and 120 million points, and on the largest scan that fits. It takes over an hour."""
 
+import resource
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import laspy
@@ -68,6 +72,19 @@ def agreement(scratch: Path, model: Path) -> Iterator[Figure]:
     )
 
 
+def capped(scratch: Path) -> Iterator[Figure]:
+    """The whole run on 21 million points, where the system refuses the process more than 2 GB."""
+    command = [sys.executable, "-m", "hbim", "run", _scan(scratch, "wider", 14), "-o", scratch / "capped"]
+    cap = partial(resource.setrlimit, resource.RLIMIT_DATA, (2 * 10**9,) * 2)
+    done = subprocess.run([*command, "--kind", "building"], preexec_fn=cap, capture_output=True, text=True)
+    yield Figure(
+        "run under a 2 GB cap: exit status",
+        abs(done.returncode),
+        at_most=0,
+        detail=done.stderr[-200:] * bool(done.returncode),
+    )
+
+
 def training(scratch: Path) -> Iterator[Figure]:
     (scratch / "tiers.csv").write_text(TIERS)
     seconds, gigabytes = seconds_and_gigabytes(
@@ -102,6 +119,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
     hbim("run", _scan(scratch, "denser", 8), "-o", scratch / "run")  # Compiles the kernels.
     yield from growth(scratch, "segment", "--model", model)
     yield from growth(scratch, "run", "--kind", "building")
+    yield from capped(scratch)
     yield from training(scratch)
     yield from accuracy_from_tiles(scratch)
     yield from agreement(scratch, model)

@@ -1,5 +1,6 @@
 """What a command may use: how much memory, which disk for scratch files, and whose cores."""
 
+import errno
 import hashlib
 import logging
 import re
@@ -19,6 +20,7 @@ DEFAULT_MEMORY = "2GB"
 _LEAST_BYTES, _USUAL_LEAST_BYTES = 10**7, 10**9
 _BYTES_PER_TILE_POINT = 560  # The forest's features, and their share of all else that a command holds.
 _BYTES_PER_FITTED_POINT = 400
+_LIBRARY_BYTES = 10**9
 _SIZE = re.compile(r"\s*(\d+(?:[.,]\d{1,2}|\.\d+)?|\.\d+)\s*(?:([kmgt])(i?)b?|(b))?\s*", re.I)
 
 
@@ -115,12 +117,23 @@ def require_disk(needed_bytes: float, job: str) -> None:
         )
 
 
+def scratch_error(disk: Path, error: OSError) -> HbimError:
+    """What to tell the user when a scratch file cannot be made."""
+    remedy = "Lift any limit on virtual memory" if error.errno == errno.ENOMEM else "Free some space"
+    return HbimError(
+        f"Cannot keep scratch files in {disk}: {error.strerror or error}. "
+        f"{remedy}, or name another folder with --scratch."
+    )
+
+
 def require_room(count: int, row_bytes: int, source: object) -> None:
     """Stop before reading `count` points if the command could not finish with them."""
     job = f"Working on the {count:,} points of {source}"
-    require_memory(count * row_bytes, job, for_files=True)
+    needed_bytes = count * (row_bytes + current().bytes_per_point)
+    # The libraries that a long job goes on to load end the process, with no error to catch, when addresses run out.
+    require_memory(needed_bytes + _LIBRARY_BYTES * bool(current().bytes_per_point), job, for_files=True)
     if count > current().tile_points:
-        require_disk(count * (row_bytes + current().bytes_per_point) - current().memory_bytes / 4, job)
+        require_disk(needed_bytes - current().memory_bytes / 4, job)
 
 
 def work_folder() -> Path | None:
@@ -152,10 +165,7 @@ def scratch_folder() -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="scratch-" if work else ".hbim-", dir=work or current().disk) as folder:
             yield Path(folder)
     except OSError as error:
-        raise HbimError(
-            f"Cannot keep scratch files in {current().disk}: {error.strerror or error}. "
-            "Free some space, or name another folder with --scratch."
-        ) from error
+        raise scratch_error(current().disk, error) from error
     finally:
         if work and work.is_dir() and not any(work.iterdir()):
             work.rmdir()

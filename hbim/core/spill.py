@@ -11,13 +11,13 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from hbim.core.arrays import Array, Ints
-from hbim.core.errors import HbimError
-from hbim.core.resources import current, require_disk
+from hbim.core.resources import current, require_disk, scratch_error
 from hbim.core.threads import row_blocks, thread_map
 
 BLOCK_ROWS = 2_000_000  # Whole chunks of a LAZ file.
@@ -68,10 +68,7 @@ def _file_room(size: int) -> tuple[mmap.mmap, int]:
                     os.posix_fallocate(file.fileno(), 0, length)
                 slab = watched(mmap.mmap(file.fileno(), length))
         except OSError as error:
-            raise HbimError(
-                f"Cannot keep a scratch file in {current().disk}: {error.strerror or error}. "
-                "Name another folder with --scratch, or lift any limit on virtual memory."
-            ) from error
+            raise scratch_error(current().disk, error) from error
         _slab = weakref.ref(slab)
     start = slab.tell()
     slab.seek(start + size)
@@ -108,10 +105,9 @@ class Shelf:
             return value
         with _lock:
             room, start = _file_room(sum(_in_pages(len(each)) for each in arrays))
-        copies = []
-        for each in arrays:
-            copies.append(np.ndarray(len(each), np.uint8, room, start))
-            copies[-1][:], start = each, start + _in_pages(len(each))
+        offsets = accumulate((_in_pages(len(each)) for each in arrays), initial=start)
+        copies = [np.ndarray(len(each), np.uint8, room, offset) for each, offset in zip(arrays, offsets)]
+        thread_map(lambda pair: np.copyto(*pair), zip(copies, arrays))  # New pages are slow to touch.
         release()
         return pickle.loads(outline, buffers=copies)
 

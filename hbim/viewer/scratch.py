@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hbim.core.errors import HbimError
+from hbim.core.resources import scratch_error
 
 _PREFIX = "hbim-view-"
 
@@ -24,9 +24,7 @@ class Scratch:
             self._lock = _locked(self.folder)  # First, so that the folder is never seen without it.
             self.folder.mkdir(0o700)
         except OSError as error:
-            raise HbimError(
-                f"Cannot keep scratch files in {disk}: {error.strerror or error}. Name another folder with --scratch."
-            ) from error
+            raise scratch_error(disk, error) from error
 
     def remove(self) -> None:
         _remove(self.folder, self._lock)

@@ -148,16 +148,17 @@ def test_ctrl_c_keeps_the_previous_output(tmp_path, monkeypatch):
     assert (output.read_text(), list(tmp_path.iterdir())) == ("previous", [output])
 
 
-def test_a_scan_larger_than_the_addresses_allowed_stops_early_with_the_memory_needed(tmp_path):
+@pytest.mark.parametrize(("command", "count", "needed"), [("prepare", 10**8, 3.6), ("segment", 2 * 10**7, 3.0)])
+def test_a_scan_larger_than_the_addresses_allowed_stops_early_with_the_memory_needed(tmp_path, command, count, needed):
     data = samples.las(path := tmp_path / "a.las", XYZ).read_bytes()
     with path.open("wb") as file:  # A sparse file: its points take no disk.
-        file.write(data[:247] + struct.pack("<Q", 100_000_000) + data[255:])
+        file.write(data[:247] + struct.pack("<Q", count) + data[255:])
         file.truncate(3_700_000_000)
     done = subprocess.run(
-        [sys.executable, "-m", "hbim", "prepare", path, "-o", tmp_path / "out.laz"],
+        [sys.executable, "-m", "hbim", command, path, "-o", tmp_path / "out.laz"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2),
         capture_output=True,
         text=True,
     )
-    assert "needs about 3.6 GB" in done.stderr
+    assert f"needs about {needed} GB" in done.stderr
     assert (done.returncode, list(tmp_path.iterdir())) == (1, [path])
