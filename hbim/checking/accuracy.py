@@ -6,7 +6,6 @@ import numpy as np
 
 from hbim.core.arrays import Floats, Ints
 from hbim.core.site import Site, Value
-from hbim.taxonomy import Concept
 
 # Each band and the largest deviation at 95% that it admits.
 LOA_BANDS_M = {"LOA50": 0.001, "LOA40": 0.005, "LOA30": 0.015, "LOA20": 0.05, "LOA10": float("inf")}
@@ -22,11 +21,6 @@ def tolerance_of(site: Site) -> float:
 def stated_tolerance_m(settings: Mapping[str, Value]) -> float:
     """The general tolerance among a run's settings, or the usual one."""
     return float(stated) if isinstance(stated := settings.get("tolerance_m"), int | float) and stated > 0 else 0.05
-
-
-def is_fabric(what: Concept) -> bool:
-    """Whether it is built. Ground and plants are not, and no one holds them to a tolerance."""
-    return what.shape not in ("plant", "surface")
 
 
 def loa(p95_m: float | None) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from ifcopenshell.util.element import get_pset
 
-from hbim.checking.accuracy import DEVIATION_RAMP, is_fabric, loa, ramp_steps
+from hbim.checking.accuracy import DEVIATION_RAMP, loa, ramp_steps
 from hbim.checking.matching import Matches, match_points
 from hbim.checking.parts import Part
 from hbim.checking.position import MapConversion
@@ -164,7 +164,7 @@ def _is_built(entity: Entity) -> bool:
     """By the concept that hbim gave it, or else by its entity."""
     with suppress(*MALFORMED):
         if ours := concepts().get(str(get_pset(entity, "hbim_Class", "Concept"))):
-            return is_fabric(ours)
+            return ours.is_fabric
     return not entity.is_a("IfcGeographicElement")
 
 
@@ -207,7 +207,7 @@ def _patches(
         )
         usual = 0 if concept_ids is None else commonest(concept_ids[rows])
         size_m = tuple(np.ptp(xyz_m, axis=0).round(2).tolist())
-        name, built = (concept(usual).key, is_fabric(concept(usual))) if usual else (None, True)
+        name, built = (concept(usual).key, concept(usual).is_fabric) if usual else (None, True)
         centre = _in_survey(missed, xyz_m.mean(axis=0))
         patches.append(Patch(centre, size_m, round(area_m2, 2), round(weight * len(rows)), lie, name, built))
     return tuple(sorted(patches, key=lambda patch: (not patch.built, -patch.area_m2)))

@@ -45,7 +45,7 @@ def class_lines(site: Site) -> Iterator[str]:
     from hbim.taxonomy import Taxonomy
 
     taxonomy, elements = Taxonomy.from_data(site.taxonomy), Counter(element.class_id for element in site.elements)
-    compliance, rows = compliance_by_class(site, taxonomy), []
+    compliance, rows = compliance_by_class(site), []
     for class_id in sorted({*site.points, *elements}):  # A door may be found from a hole, with no points.
         points, held = site.points.get(class_id, 0), compliance.get(class_id)
         modelled = points - site.unmodelled_points.get(class_id, 0)
@@ -55,7 +55,7 @@ def class_lines(site: Site) -> Iterator[str]:
                 f"{points:,}",
                 f"{modelled / points:.0%}" if points else "-",
                 _IN_OTHERS if modelled and not elements[class_id] else f"{elements[class_id]:,}",
-                *((f"{held.tolerance_m * 1000:g} mm", f"{held.beyond:,} of {held.held:,}") if held else ("-", "-")),
+                *((held.tolerance_text, f"{held.beyond:,} of {held.held:,}") if held else ("-", "-")),
             )
         )
     yield from _table(("class", "points", "modelled", "elements", "tolerance", "beyond it"), rows)

@@ -22,7 +22,10 @@ class Dimension:
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    """An element against its supporting points. `coverage` is the share of its surface that the scan saw."""
+    """An element against its supporting points. `coverage` is the share of its surface that the scan saw.
+
+    `tolerance_m` is what it was fitted to. Ground, plants and a settlement's shells and sheets are held to none.
+    """
 
     points: int
     rms_m: float | None = None
@@ -31,6 +34,7 @@ class Survey:
     lean_deg: float | None = None
     confidence: float | None = None
     colour: tuple[int, int, int] | None = None
+    tolerance_m: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

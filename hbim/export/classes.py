@@ -1,6 +1,5 @@
 """What an element is. Its concept stands in where the user's taxonomy has no class for it."""
 
-from hbim.checking.accuracy import is_fabric
 from hbim.core.site import Element
 from hbim.taxonomy import Taxonomy, concept
 
@@ -13,7 +12,7 @@ def bounds_spaces(element: Element) -> bool:
 
 
 def is_built(element: Element) -> bool:
-    return is_fabric(concept(element.concept_id))
+    return concept(element.concept_id).is_fabric
 
 
 def is_plant(element: Element) -> bool:

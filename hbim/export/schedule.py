@@ -57,6 +57,7 @@ def schedule_rows(site: Site) -> Iterator[dict[str, Value | None]]:
             "points": survey.points,
             "rms_m": survey.rms_m,
             "p95_m": survey.p95_m,
+            "tolerance_m": survey.tolerance_m,
             "loa": loa(survey.p95_m),
             "coverage": survey.coverage,
             "lean_deg": survey.lean_deg,

@@ -29,7 +29,7 @@ from hbim.geometry.voxels import voxelise
 from hbim.pipeline.merging import joined_sites, remeasured
 from hbim.reconstruction import Reconstruction
 from hbim.segmentation.deciding import Labels
-from hbim.taxonomy import concept, concepts
+from hbim.taxonomy import Concept, concept, concepts
 
 Fit = Callable[[Cloud, Labels, Sequence[slice]], Reconstruction]  # Given each scan's rows too.
 Selection = Callable[[int], Mask]  # A bucket's grains that belong to a piece.
@@ -38,7 +38,6 @@ _GRAIN_M = 0.02  # The fitters use nothing finer.
 _PLAN_CELL_M, _LEAST_BUILT_M2 = 0.5, 0.08
 _APART_M, _AROUND_M = 1.0, 2.0
 _COARSE_M = 0.08
-_GROUNDS = ("surface", "plant")
 
 
 def fitted_in_pieces(
@@ -82,10 +81,10 @@ def _followed(own: Ints, confidence: Array, before: Ints, after: Ints, elements:
     return kinds, np.where(kinds == after, elements, np.int32(-1))
 
 
-def _having(shapes: Sequence[str]) -> Mask:
-    """For each hub concept, whether it has one of the shapes."""
+def _concepts_that(test: Callable[[Concept], bool]) -> Mask:
+    """For each id, whether it is a hub concept's that passes the test."""
     table = np.zeros(1 << 16, bool)
-    table[[each.id for each in concepts().values() if each.shape in shapes]] = True
+    table[[each.id for each in concepts().values() if test(each)]] = True
     return table
 
 
@@ -117,13 +116,13 @@ class _Fitter:
         if not buckets_of:
             self.fit_piece(self.store.buckets, self.everything, lambda _: True, is_detailed=False)
             return
-        is_grounds = _having(_GROUNDS)
+        is_grounds = _concepts_that(lambda each: not each.is_fabric)
         with step("Fitting the buildings", len(buckets_of)) as advance:
             for number, buckets in enumerate(buckets_of):
                 self.fit_piece(
                     buckets,
                     lambda bucket, number=number: piece_of[self._rows(bucket)] == number,  # type: ignore[misc]
-                    lambda element: concept(element.concept_id).shape not in _GROUNDS,
+                    lambda element: concept(element.concept_id).is_fabric,
                 )
                 advance()
 
@@ -200,8 +199,7 @@ class _Fitter:
 
     def _pieces(self) -> tuple[Ints, list[list[int]]]:
         """Each grain's piece, or -1 far from all fabric, and each piece's buckets. A piece is some whole buildings."""
-        store, is_built = self.store, ~_having((*_GROUNDS, "none"))
-        is_built[0] = False
+        store, is_built = self.store, _concepts_that(lambda each: each.is_fabric and each.shape != "none")
         least = max(_LEAST_BUILT_M2 / max(store.whole.spacing_m, _GRAIN_M) ** 2, 2)
         cell_of = spill.zeros(len(store), np.int32)
 

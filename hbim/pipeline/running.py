@@ -31,7 +31,6 @@ from hbim.export.report import write_report
 from hbim.export.run_files import GRAPH, LABELLED, LAYERS, MODEL, REPORT, SITE
 from hbim.export.scene import scene_of
 from hbim.export.site_file import write_site
-from hbim.export.tolerances import CLASS_TOLERANCE
 from hbim.geometry.density import sampled, strays
 from hbim.pipeline.arguments import Models, as_scan, each_of, load_models, require_confidence
 from hbim.pipeline.correcting import Ledger
@@ -158,7 +157,7 @@ def _provenance(scan: Scan, model: Model | None, recipe: Recipe, taxonomy: Taxon
     }
     stated |= {key: getattr(scan.options, key) for key in ("units", "up", "crs")}
     settings: dict[str, Value] = {"taxonomy": taxonomy.name, "tolerance_m": brief.tolerance_m}
-    settings |= {CLASS_TOLERANCE + label: value for label, value in brief.class_tolerances_m.items()}
+    settings |= {f"tolerance_m of {label}": value for label, value in brief.class_tolerances_m.items()}
     return Provenance(
         scans=tuple(path.name for path in scan.paths),
         model=model.name if model else None,

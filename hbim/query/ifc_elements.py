@@ -101,6 +101,7 @@ def element_of(
         int(surveyed("Points") or 0),
         rms_m=surveyed("DeviationRMS", "m"),
         p95_m=surveyed("DeviationP95", "m"),
+        tolerance_m=surveyed("Tolerance", "m"),
         coverage=surveyed("Coverage"),
         lean_deg=surveyed("Lean", "deg"),
         confidence=surveyed("LabelConfidence"),

@@ -29,6 +29,7 @@ from hbim.reconstruction.strays import without_strays
 from hbim.reconstruction.survey import owners, points_by_class, surveys
 from hbim.reconstruction.tidying import tidy
 from hbim.taxonomy import Taxonomy, concept, concept_named, hub, map_ids
+from hbim.taxonomy.sites import word_for
 
 _ID_GRID_M = 0.25
 
@@ -170,8 +171,7 @@ def _buildings(blocks: list[Block], namer: _Namer) -> tuple[tuple[Building, ...]
 
 def _title(draft: Draft, taxonomy: Taxonomy, element_id: str) -> str:
     """The class and a mark from the GlobalId, since a running number would shift with every correction."""
-    taxon, what = taxonomy.get(draft.kind.class_id), concept(draft.kind.concept_id)
-    label = taxon.name if taxon and taxonomy.concept_id(taxon.id) == what.id else what.name
+    label = word_for(taxonomy, draft.kind.class_id, draft.kind.concept_id)
     return f"{label[:1].upper()}{label[1:]} {mark_of(element_id)}"
 
 

@@ -17,6 +17,7 @@ from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
 from hbim.reconstruction.drafts import Draft
 from hbim.reconstruction.evidence import FILLERS, PLANAR, Evidence, Kind
+from hbim.taxonomy import concept
 
 _MEASURED_POINTS = 1000
 _SLENDER = (*FILLERS, "beam", "column")
@@ -103,7 +104,9 @@ def surveys(
         is_broad = len(draft.samples) > 0
         seen_m = evidence.xyz_m[draft.samples] if is_broad else evidence.cloud_m[spread(points, 50_000)]
         reach_m = evidence.cell_m if is_broad else 2 * evidence.grain_m
-        return replace(survey_of(mesh, cloud, confidence, points, _MEASURED_POINTS, seen_m, reach_m), lean_deg=lean_deg)
+        record = survey_of(mesh, cloud, confidence, points, _MEASURED_POINTS, seen_m, reach_m)
+        is_held = concept(draft.kind.concept_id).is_fabric
+        return replace(record, lean_deg=lean_deg, tolerance_m=draft.kind.tolerance_m if is_held else None)
 
     return thread_map(survey, zip(drafts, meshes, rows_by(of_point, len(drafts))))
 

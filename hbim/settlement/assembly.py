@@ -82,7 +82,9 @@ def model_settlement(
         for number, house in enumerate(houses, 1):
             guid = ids.at("building", house.footprint.centroid.coords[0])
             building, pieces = shell_of(plan, house, guid, f"B{number:03}")
-            elements = [element_of(each, labels.class_of(whole or each.key), plan, confidence) for each in pieces]
+            elements = [
+                element_of(each, labels.class_of(whole or each.key), taxonomy, plan, confidence) for each in pieces
+            ]
             shells.append((building, [(element, each.points) for element, each in zip(elements, pieces)]))
         return shells
 
@@ -128,7 +130,7 @@ def _model_ground(
     parts = []
     for piece in (each for each in (*paving, *land) if each.shapes):
         class_id = commonest(labels.class_ids[piece.points]) if len(piece.points) else labels.class_of(piece.key)
-        parts.append((element_of(piece, class_id, plan, labels.confidence), piece.points))
+        parts.append((element_of(piece, class_id, labels.taxonomy, plan, labels.confidence), piece.points))
     return terrain, sections, parts
 
 

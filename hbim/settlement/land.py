@@ -71,7 +71,7 @@ def land_of(
             )
             outline = outline.difference(shapely.union_all(tree.geometries[tree.query(outline)]))
             if shapes := sheets_on(raster, offset(offset(outline, -0.2), 0.2), plan.ground_m, _ERROR_M):
-                name = f"{what.name.capitalize()} {1 + len(pieces) - first}"
+                name = f"{{}} {1 + len(pieces) - first}"
                 guid, sizes = ids.at(what.key, outline.centroid.coords[0]), measured(area_m2=outline.area)
                 pieces.append(Piece(guid, name, what.key, shapes, sizes, points[members[number - 1]]))
                 is_covered[window] |= patch[window] == number

@@ -14,14 +14,15 @@ from hbim.geometry.groups import spread
 from hbim.geometry.solids import mesh_of
 from hbim.reconstruction.survey import survey_of
 from hbim.settlement.plan import Plan
-from hbim.taxonomy import concept_named
+from hbim.taxonomy import Taxonomy, concept_named
+from hbim.taxonomy.sites import word_for
 
 _MEASURED_POINTS, _COVERING_POINTS = 600, 6000
 
 
 @dataclass(eq=False)
 class Piece:
-    """`key` names its concept, and `points` are rows of the plan's cloud."""
+    """`key` names its concept, and `points` are rows of the plan's cloud. `{}` in `name` is the word for its class."""
 
     global_id: str
     name: str
@@ -53,12 +54,14 @@ class Ids:
         return key
 
 
-def element_of(piece: Piece, class_id: int, plan: Plan, confidence: Floats | None) -> Element:
+def element_of(piece: Piece, class_id: int, taxonomy: Taxonomy, plan: Plan, confidence: Floats | None) -> Element:
     """The piece with its survey record."""
     thinned = spread(piece.points, _COVERING_POINTS)
     reach_m = max(2 * plan.spacing_m * np.sqrt(len(piece.points) / max(len(thinned), 1)), 0.1)
     survey = survey_of(piece.mesh, plan.cloud, confidence, piece.points, _MEASURED_POINTS, plan.xyz_m[thinned], reach_m)
+    concept_id = concept_named(piece.key).id
+    name = piece.name.format(word_for(taxonomy, class_id, concept_id))
     return Element(
-        piece.global_id, piece.name, concept_named(piece.key).id, class_id, tuple(piece.shapes), survey, piece.storey,
+        piece.global_id, name[:1].upper() + name[1:], concept_id, class_id, tuple(piece.shapes), survey, piece.storey,
         axis_m=piece.axis_m, is_external=True if piece.storey else None, dimensions=piece.dimensions,
     )  # fmt: skip

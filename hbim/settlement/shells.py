@@ -52,7 +52,7 @@ def shell_of(plan: Plan, house: House, guid: str, code: str) -> tuple[Building, 
     pieces: list[Piece] = []
     for key, shapes, dimensions in parts:
         number = 1 + sum(each.key == key for each in pieces)
-        piece = Piece(global_id(guid, key, number), f"{code} {key} {number}", key, shapes, dimensions)
+        piece = Piece(global_id(guid, key, number), f"{code} {{}} {number}", key, shapes, dimensions)
         if len(piece.mesh.faces):
             foot_m = piece.mesh.vertices_m[:, 2].min() + _DECK_M + 0.3
             piece.storey = next((each for each in storeys[::-1] if each.elevation_m <= foot_m), storeys[0]).global_id

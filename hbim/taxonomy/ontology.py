@@ -45,6 +45,11 @@ class Concept:
     uniclass: tuple[tuple[str, str], ...]
     uniclass_links: tuple[tuple[str, str], ...]
 
+    @property
+    def is_fabric(self) -> bool:
+        """Whether it is built. Ground and plants are not, and no one holds them to a tolerance."""
+        return self.shape not in ("plant", "surface")
+
 
 def parse_colour(text: str) -> Colour:
     """Read `#rrggbb`."""

@@ -1,4 +1,4 @@
-"""A finished site under another taxonomy."""
+"""A site's elements under a taxonomy: what they are called, and their classes under another."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -6,8 +6,15 @@ from dataclasses import replace
 
 from hbim.core.site import Element, Site
 from hbim.taxonomy.mapping import Overrides, map_class, map_labelled
+from hbim.taxonomy.ontology import concept
 from hbim.taxonomy.points import warn_of_losses
 from hbim.taxonomy.tree import Taxonomy
+
+
+def word_for(taxonomy: Taxonomy, class_id: int, concept_id: int) -> str:
+    """The user's own name for a thing if its class means just that, and otherwise its concept's."""
+    taxon = taxonomy.get(class_id)
+    return taxon.name if taxon and taxonomy.concept_id(taxon.id) == concept_id else concept(concept_id).name
 
 
 def map_site(site: Site, target: Taxonomy, *, tier: int | None = None, overrides: Overrides | None = None) -> Site:

@@ -35,6 +35,7 @@ def house(frame=Frame(), turn_deg=0.0):  # noqa: B008
         dimensions = {name: Dimension(value, name != "thickness_m") for name, value in (sizes or {}).items()}
         concept = concept_named(key)
         survey = Survey(1000, 0.004, 0.008, 0.5, 0.25, 0.9, (200, 180, 150) if key == "wall" else None)
+        survey = replace(survey, tolerance_m=0.05 if concept.is_fabric else None)
         fields = {"storey": GROUND_FLOOR, "spaces": (ROOM,), "dimensions": dimensions} | fields
         name = f"{key.title()} {number}"
         return Element(global_id(name), name, concept.id, concept.id, (shape,), survey, **fields)

@@ -22,7 +22,7 @@ from hbim.geometry.solids import volume_m3
 from hbim.pipeline.querying import query
 from hbim.query.catalogue import named_queries, query_text
 from hbim.query.syntax import may_match
-from hbim.taxonomy import concepts, load_taxonomy
+from hbim.taxonomy import load_taxonomy
 from hbim.taxonomy.turtle import PREFIXES
 from tests.export.sites import changed
 
@@ -233,13 +233,17 @@ def test_the_command(cli, run):
     assert "leaning" in cli("query", "--list").stdout
 
 
-def test_deviations_lists_built_fabric_first(site, tmp_path):
-    land = [each for each in concepts().values() if each.shape in ("plant", "surface")]
-    wall = replace(site.elements[0], survey=Survey(100, p95_m=0.06), spaces=())
-    others = [
-        replace(wall, global_id=global_id(each.key), name=each.key, concept_id=each.id, survey=Survey(100, p95_m=0.5))
-        for each in land
+def test_deviations_holds_each_element_to_its_own_tolerance_and_lists_those_with_none_last(site, tmp_path):
+    cases_m = {"strict": (0.02, 0.01), "lax": (0.08, 0.1), "scrub": (0.5, None), "lawn": (0.04, None)}
+    elements = [
+        replace(
+            site.elements[0],
+            global_id=global_id(name),
+            name=name,
+            spaces=(),
+            survey=Survey(9, p95_m=p95_m, tolerance_m=held_m),
+        )
+        for name, (p95_m, held_m) in cases_m.items()
     ]
-    write_graph(replace(site, elements=(*(replace(each, shapes=()) for each in others), wall)), tmp_path / "graph.ttl")
-    names = [row["name"] for row in query(tmp_path / "graph.ttl", "deviations").records()]
-    assert names == ["Wall 1", *sorted(each.key for each in land)]
+    write_graph(replace(site, elements=tuple(elements)), tmp_path / "graph.ttl")
+    assert [row["name"] for row in query(tmp_path / "graph.ttl", "deviations").records()] == ["strict", "scrub"]

@@ -129,7 +129,7 @@ def test_a_class_can_have_its_own_tolerance():
     scan.add("floor", np.c_[x, y, -0.05 * np.sin(x * np.pi / 6) * np.sin(y * np.pi / 5)])
     assert not is_faceted(scan.fit().site.elements[0])
     [sagging] = scan.fit(brief=Brief(class_tolerances_m={"floor": 0.01})).site.elements
-    assert is_faceted(sagging) and sagging.survey.p95_m < 0.01
+    assert is_faceted(sagging) and sagging.survey.p95_m < sagging.survey.tolerance_m == 0.01
 
 
 def test_a_brief_that_cannot_be_meant_is_refused():

@@ -16,7 +16,7 @@ from hbim.settlement.grids import cells_in, filled, rings_of
 from hbim.settlement.merging import outvoted
 from hbim.settlement.places import shape_of
 from hbim.synthetic.scenes import buildings
-from hbim.taxonomy import concept, concept_named, hub, to_concepts
+from hbim.taxonomy import concept, concept_named, hub, load_taxonomy, map_ids, to_concepts
 from tests.settlement import village
 
 
@@ -192,3 +192,16 @@ def test_the_terrain_runs_on_as_a_plane_under_a_house():
     u, v = np.mgrid[:150, :170]
     plane_m, is_known = 0.06 * u - 0.02 * v, np.hypot(u - 70, v - 90) > 25
     assert np.abs(filled(np.where(is_known, plane_m, 99), is_known) - plane_m).max() < 0.15
+
+
+def test_shells_bear_the_user_s_class_names_and_are_held_to_no_tolerance(tmp_path):
+    (table := tmp_path / "own.csv").write_text("id,name,match\n1,muro {a},wall\n2,tetto,roof\n3,suolo,ground\n")
+    xyz_m, labels = village.scan()
+    concept_ids, own = to_concepts(labels, village.TAOPING), load_taxonomy(table)
+    masses = [each for each in np.unique(concept_ids).tolist() if each and concept(each).shape == "mass"]
+    concept_ids[np.isin(concept_ids, masses)] = concept_named("wall").id
+    class_ids = map_ids(concept_ids, hub(), own, warn=False)
+    site = model_settlement(Cloud(xyz_m.astype(np.float32)), concept_ids, class_ids, own, name="V").site
+    shells = [each for each in site.elements if each.storey]
+    assert {"B001 muro {a} 1", "B001 tetto 1"} <= {each.name for each in shells}
+    assert {each.survey.tolerance_m for each in shells} == {None}

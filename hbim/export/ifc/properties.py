@@ -135,6 +135,7 @@ def _survey_record(draft: Draft, element: Element) -> dict[str, object]:
         "Points": int(survey.points),
         "DeviationRMS": measure(draft, "rms_m", survey.rms_m),
         "DeviationP95": measure(draft, "p95_m", survey.p95_m),
+        "Tolerance": measure(draft, "tolerance_m", survey.tolerance_m),
         "LOA": loa(survey.p95_m) or "not measured",
         "Coverage": share(survey.coverage),
         "Lean": measure(draft, "lean_deg", survey.lean_deg),

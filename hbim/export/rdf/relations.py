@@ -69,7 +69,9 @@ def _add_zones(graph: nx.MultiDiGraph, site: Site) -> None:
 
 def _facts(element: Element, taxonomy: Taxonomy) -> dict[str, object]:
     survey = element.survey
-    measured = {key: getattr(survey, key) for key in ("rms_m", "p95_m", "coverage", "lean_deg", "confidence")}
+    measured = {
+        key: getattr(survey, key) for key in ("rms_m", "p95_m", "tolerance_m", "coverage", "lean_deg", "confidence")
+    }
     sizes = {key: float(size.value) if "_" in key else round(size.value) for key, size in element.dimensions.items()}
     facts = {
         "kind": "Element",

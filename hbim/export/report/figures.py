@@ -18,7 +18,6 @@ from hbim.export.pictures import ModelView, PointView, scan_colours
 from hbim.export.points import has_colour
 from hbim.export.report.deviation import Histogram, deviations_m, histogram_of
 from hbim.export.scene import Scene
-from hbim.export.tolerances import class_tolerance_m
 from hbim.geometry.density import sample_rows, strays
 from hbim.geometry.rendering import Camera, framing, view_axes
 from hbim.taxonomy import Taxonomy
@@ -143,14 +142,15 @@ def deviation_figures(
     steps, ramp = ramp_steps(signed_m, tolerance_m), DEVIATION_RAMP
     drawn = {f"deviation {name}": _data_uri(views[name].picture_of(steps[shown[name][1]], ramp)) for name in views}
     sample = sample[np.isfinite(signed_m[sample])]
-    of_class = [class_name(taxonomy, element) for element in elements]
-    names, first, of_element = np.unique(of_class, return_index=True, return_inverse=True)
+    kind_of = [(class_name(taxonomy, each), each.survey.tolerance_m or tolerance_m) for each in elements]
+    row_of = {kind: row for row, kind in enumerate(sorted(set(kind_of)))}
+    kinds, of_element = list(row_of), np.array([row_of[kind] for kind in kind_of])
     of_sample, histograms = of_element[owner[sample]], list[Histogram]()
     counts = np.bincount(of_sample)
     for rank, row in enumerate(np.argsort(-counts, kind="stable")):
-        own_m = class_tolerance_m(scene.site, taxonomy, elements[first[row]].class_id)
+        name, own_m = kinds[row]
         if counts[row] >= _FEWEST_POINTS and (rank < _MOST_HISTOGRAMS or own_m != tolerance_m):
-            histograms.append(histogram_of(str(names[row]), signed_m[sample[of_sample == row]], own_m))
+            histograms.append(histogram_of(name, signed_m[sample[of_sample == row]], own_m))
     return drawn | {"histogram": histogram_of("All built fabric", signed_m[sample], tolerance_m), "classes": histograms}
 
 

@@ -23,7 +23,7 @@ from hbim.export.report.map import map_of
 from hbim.export.report.tables import groups_of, labelled_points, median
 from hbim.export.scene import Scene, scene_of
 from hbim.export.templates import render
-from hbim.export.tolerances import compliance_by_class, shell_storeys
+from hbim.export.tolerances import compliance_by_class, has_shells
 from hbim.geometry.density import sample_rows, spacing_m
 from hbim.taxonomy import Taxonomy
 
@@ -84,8 +84,8 @@ def write_report(
         least_seen=sorted(covered, key=lambda element: element.survey.coverage or 0)[:_LISTED],
         height=lambda z_m: survey_height(site, z_m),
         tolerance_m=tolerance_m,
-        compliance=compliance_by_class(site, taxonomy),
-        has_shells=bool(shell_storeys(site)),
+        compliance=compliance_by_class(site),
+        has_shells=has_shells(site),
         span=SPAN,
         ramp=deviation_colours(np.array([-1, 0, 1])).tolist(),
         reach_m=points and figures.unseen_reach_m(points),

@@ -199,6 +199,7 @@ function rowOf([key, value]) {
   const [, words, unit] = key.startsWith("attribute ") ? [key, key.slice(10)] : key.match(/^(.*?)(?:_(m[23]?|deg|percent))?$/);
   let title = TITLES[key] ?? words.replaceAll("_", " ").replace(/^./, (letter) => letter.toUpperCase());
   if (key === "p95_m") [title, value] = ["95% of points within", `${Math.round(value * 1000)} mm`];
+  else if (key === "tolerance_m") value = `${Number((value * 1000).toFixed(1))} mm`;
   else if (key === "coverage" || key === "confidence") value = `${Math.round(value * 100)}%`;
   else if (key === "assumed") value = value.replaceAll(/_m[23]?\b/g, "");
   else if (typeof value === "boolean") value = value ? "yes" : "no";
