@@ -5,6 +5,8 @@ import gc
 import math
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hbim.core.errors import HbimError
@@ -34,6 +36,18 @@ def give_back() -> None:
     gc.collect(1)
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """While making millions of objects with no cycles: the collector would search them again and again as they grow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def require_memory(needed_bytes: float, job: str, for_files: bool = False) -> None:

@@ -18,6 +18,7 @@ import orjson
 from hbim.core.arrays import Floats, Ints
 from hbim.core.errors import HbimError
 from hbim.core.files import PathLike, require_file, staged_file
+from hbim.core.memory import uncollected
 from hbim.core.shapes import Mesh, Shape
 from hbim.core.site import Site
 from hbim.export.run_files import SITE
@@ -50,6 +51,7 @@ def site_path(path: PathLike) -> Path:
     return path / SITE
 
 
+@uncollected()
 def read_site(path: PathLike) -> Site:
     """Read a site file, or the one in a run's folder."""
     path = site_path(path)
