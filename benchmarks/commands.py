@@ -144,9 +144,13 @@ def _floor_seconds(kind: str, at: Path) -> float:
 
 
 def _seconds(job: Job, way: Callable[[], object]) -> float:
-    if job.makes:
-        shutil.rmtree(job.makes, ignore_errors=True)
-    return best_seconds(way, 1)
+    """The best of up to three runs, as for the floor. Long jobs vary less, and run once."""
+    times_s: list[float] = []
+    while len(times_s) < 3 and sum(times_s) < 3:
+        if job.makes:
+            shutil.rmtree(job.makes, ignore_errors=True)
+        times_s.append(best_seconds(way, 1))
+    return min(times_s)
 
 
 def figures(scratch: Path) -> Iterator[Figure]:

@@ -22,7 +22,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
         segment = partial(hbim, "segment", "--model", model, "-o", scratch / "out.laz")
         small_s[preset], large_s[preset] = (
             best_seconds(partial(segment, small), 2),
-            best_seconds(partial(segment, large), 1),
+            best_seconds(partial(segment, large), 2),
         )
         target = {"fast": {"at_most": 4}, "default": {"at_most": 8}, "paper": {}}[preset]
         yield _ratio(f"segment 12 million, {preset} / floor", large_s[preset], floor_s, **target)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
 
 import numba
 import numpy as np
@@ -68,9 +67,8 @@ def draw_points(camera: Camera, xyz_m: Floats, size: int = 1) -> Seen:
     keys = np.full((camera.height + size - 1, camera.width + size - 1), _EMPTY)
     cuts_m = np.array([camera.back_m, camera.front_m], np.float32)
     _draw_points(points_m, to_pixels.astype(np.float32), cuts_m, keys)
-    if size > 1:  # A pixel takes the best of the points whose squares cover it.
-        keys = reduce(np.maximum, (keys[row : row + camera.height] for row in range(size)))
-        keys = reduce(np.maximum, (keys[:, column : column + camera.width] for column in range(size)))
+    if size > 1:
+        keys = _best_in_squares(keys, size)
     return Seen(keys, _unpack(keys))
 
 
@@ -135,6 +133,28 @@ def _draw_points(xyz_m: Floats, to_pixels: Floats, cuts_m: Floats, keys: Ints) -
             bids[i] = _ordered(bits[i]) << 32 | ~(first + i) & 0xFFFFFFFF if is_in else _EMPTY
         for i in range(count):
             flat[pixels[i]] = max(flat[pixels[i]], bids[i])
+
+
+@numba.njit(cache=True, nogil=True)
+def _best_in_squares(keys: Ints, size: int) -> Ints:
+    """Each pixel takes the best of the points whose squares cover it. Rows are rewritten in place, in the cache."""
+    height, width = keys.shape[0] - size + 1, keys.shape[1] - size + 1
+    columns, flat = np.empty(keys.shape[1], np.int64), keys.reshape(-1)
+    for row in range(height):
+        columns[:] = _EMPTY
+        for below in range(size):
+            _keep_greater(columns, keys[row + below])
+        best = flat[row * width : (row + 1) * width]
+        best[:] = _EMPTY
+        for right in range(size):
+            _keep_greater(best, columns[right:])
+    return flat[: height * width].reshape(height, width)
+
+
+@numba.njit(cache=True, nogil=True)
+def _keep_greater(best: Ints, keys: Ints) -> None:
+    for i in range(len(best)):
+        best[i] = max(best[i], keys[i])
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
