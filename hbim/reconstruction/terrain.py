@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from hbim.geometry.groups import quantile
-from hbim.geometry.rasters import Raster, closed, grown, opened
+from hbim.geometry.rasters import Raster, closed, grown, opened, without_holes
 from hbim.reconstruction.drafts import Draft, assumed, measured
 from hbim.reconstruction.drapes import envelope_m, sheet_over, surface_area_m2, with_small_holes_filled
 from hbim.reconstruction.evidence import PLANAR, UNLABELLED, Evidence, Kind
@@ -31,7 +31,10 @@ def fit_surface(evidence: Evidence, kind: Kind) -> list[Draft]:
         )
         hidden = raster.mask(near_m[evidence.having("plant", "object", "none", UNLABELLED)[evidence.kind[near]]])
         walled = raster.mask(near_m[evidence.having(*PLANAR)[evidence.kind[near]]])
-        plan = closed(seen, raster.cells(0.6)) | (closed(seen, raster.cells(3.0)) & closed(hidden, 2) & ~walled)
+        overgrown = closed(hidden, 2) & ~walled
+        plan = closed(seen, raster.cells(0.6)) | (closed(seen, raster.cells(3.0)) & overgrown)
+        # A thicket of any width is crossed where the sheet and walls enclose it.
+        plan = ndimage.binary_propagation(plan, mask=overgrown & without_holes(plan | closed(walled, 2)))
         plan = opened(with_small_holes_filled(raster, plan, 30.0) & (seen | ~opened(built)))
         plan |= grown(plan, 2) & grown(raster.mask(near_m[evidence.having("wall", "mass")[evidence.kind[near]]]))
         heights_m = np.where(seen, heights_m, ndimage.uniform_filter(heights_m, 9))

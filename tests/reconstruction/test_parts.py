@@ -142,3 +142,10 @@ def test_airborne_roofs_become_a_mass_that_stands_on_the_terrain():
     assert sizes(named(site, "building")[0], "volume_m3") == pytest.approx([12 * 8 * 7], rel=0.1)
     [ground] = named(site, "ground")
     assert ground.storey is None and ground.survey.p95_m < 0.05
+
+
+def test_the_ground_runs_on_under_a_wide_thicket_that_it_encloses_but_not_under_one_at_its_edge():
+    scan = Scan(0.15).face("ground", (0, 0, 0), 30 * X, 30 * Y, [(4, 4, 14, 14), (20, 18, 30, 30)])
+    scan.face("vegetation", (4, 4, 0.5), 10 * X, 10 * Y).face("vegetation", (20, 18, 0.5), 10 * X, 12 * Y)
+    [ground] = named(scan.fit().site, "ground")
+    assert ground.dimensions["area_m2"].value == pytest.approx(900 - 120, abs=25)
