@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -67,6 +68,25 @@ def test_a_killed_training_resumes_to_the_same_result(tmp_path):
     resumed, resumed_curve, steps = trained(checkpoint)
     assert steps == PLAN.steps - 25 and resumed_curve == curve
     assert_same_weights(weights_of(resumed), weights_of(whole))
+
+
+def test_a_network_with_its_channels_last_resumes_to_the_same_weights(tmp_path):
+    def weights(checkpoint=None, killed_at=None):
+        with seeded(0):
+            network, steps = torch.nn.Conv2d(4, 5, 3).to(memory_format=torch.channels_last), count(1)
+
+        def loss_of(pictures):
+            if next(steps) == killed_at:
+                raise KeyboardInterrupt
+            return (network(pictures) - pictures[:, :1, 1:-1, 1:-1]).square().mean()
+
+        fit(network, PLAN, lambda rng: torch.from_numpy(rng.random((2, 4, 8, 8), "f4")), loss_of, checkpoint=checkpoint)
+        return weights_of(network)
+
+    checkpoint = Checkpoint(tmp_path / "checkpoint", "same", every_s=0)
+    with pytest.raises(KeyboardInterrupt):
+        weights(checkpoint, killed_at=26)
+    np.testing.assert_equal(weights(checkpoint), weights())
 
 
 @pytest.mark.parametrize("fault", ["other points", "damaged"])

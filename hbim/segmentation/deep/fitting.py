@@ -205,7 +205,11 @@ class _Run:
         moments: dict[int, dict[str, Tensor]] = {}
         for key in (key for key in arrays if key.startswith("adam/")):
             _, number, name = key.split("/")
-            moments.setdefault(int(number), {})[name] = torch.tensor(arrays[key])
+            moment = torch.tensor(arrays[key])
+            # Fused Adam pairs values by their place in memory, and a weight may have its channels last.
+            if name != "step":
+                moment = torch.empty_like(self.learning[int(number)]).copy_(moment)
+            moments.setdefault(int(number), {})[name] = moment
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         if data["scaler"]:
             self.scaler.load_state_dict(data["scaler"])
