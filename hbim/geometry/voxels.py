@@ -171,37 +171,41 @@ def _neighbours(keys: Ints, parent: Ints, uncles: Ints, children: Ints, near: In
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _combine(values: Floats, row: int, how: int, out: Floats, v: int) -> None:
-    if how == SUM:
-        for c in range(values.shape[1]):
-            out[v, c] += values[row, c]
-    elif how == MINIMUM:
-        for c in range(values.shape[1]):
-            out[v, c] = min(out[v, c], values[row, c])
-    else:
-        for c in range(values.shape[1]):
-            out[v, c] = max(out[v, c], values[row, c])
+def _pair(a: float, b: float, how: int) -> float:
+    return a + b if how == SUM else min(a, b) if how == MINIMUM else max(a, b)
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _combine(flat: Floats, width: int, rows: Ints, first: int, stop: int, how: int, out: Floats, v: int) -> None:
+    """Reduce `rows[first:stop]` of a flattened table into row v. Four columns at a time stay in registers."""
+    u = np.uint64
+    for column in range(0, width, 4):
+        c0, c1 = u(column), u(min(column + 1, width - 1))
+        c2, c3 = u(min(column + 2, width - 1)), u(min(column + 3, width - 1))
+        at = u(rows[u(first)] * width)
+        a, b, c, d = flat[at + c0], flat[at + c1], flat[at + c2], flat[at + c3]
+        for member in range(first + 1, stop):
+            at = u(rows[u(member)] * width)
+            a, b = _pair(a, flat[at + c0], how), _pair(b, flat[at + c1], how)
+            c, d = _pair(c, flat[at + c2], how), _pair(d, flat[at + c3], how)
+        at = u(v * width)
+        out[at + c0], out[at + c1], out[at + c2], out[at + c3] = a, b, c, d
 
 
 @numba.njit(cache=True, nogil=True)
 def _reduce(values: Floats, order: Ints, starts: Ints, how: int, out: Floats) -> None:
+    flat, flat_out = values.reshape(values.size), out.reshape(out.size)
     for v in range(len(out)):
-        for c in range(values.shape[1]):
-            out[v, c] = values[order[starts[v]], c]
-        for member in range(starts[v] + 1, starts[v + 1]):
-            _combine(values, order[member], how, out, v)
+        _combine(flat, values.shape[1], order, starts[v], starts[v + 1], how, flat_out, v)
 
 
 @numba.njit(cache=True, nogil=True)
 def pool_rows(values: Floats, near: Ints, how: int, out: Floats) -> None:
-    """Reduce (voxels, k) values over each row of a neighbour table."""
-    found = np.empty(27, np.int32)
+    """Reduce contiguous (voxels, k) values over each row of a neighbour table."""
+    flat, flat_out, found = values.reshape(values.size), out.reshape(out.size), np.empty(28, np.int32)
     for v in range(len(out)):
-        count = 0
+        found[0], count = near[v, SELF], 1
         for k in range(27):  # Packing first spares the processor 27 branches that it cannot predict.
-            found[count] = near[v, k]
+            found[np.uint64(count)] = near[v, k]
             count += (near[v, k] >= 0) & (k != SELF)
-        for c in range(values.shape[1]):
-            out[v, c] = values[near[v, SELF], c]
-        for k in range(count):
-            _combine(values, found[k], how, out, v)
+        _combine(flat, values.shape[1], found, 0, count, how, flat_out, v)
