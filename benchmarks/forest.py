@@ -57,7 +57,7 @@ def figures(scratch: Path) -> Iterator[Figure]:
             if (name, preset) == ("real/farm", "default"):
                 yield Figure("labels changed by moving and turning, %", changed_by_moving(model, False), at_most=5)
                 yield Figure("the same with 1% of the scan cut off, %", changed_by_moving(model, True))
-    for seed in (1, 2):
-        model = train("real/farm", "default", scratch, seed)[0]
-        yield Figure(f"real/farm, default, seed {seed}: mIoU", miou("real/farm", model, scratch), SETS["real/farm"][0])
+        for seed in (1, 2):
+            model = train(name, "default", scratch, seed)[0]
+            yield Figure(f"{name}, default, seed {seed}: mIoU", miou(name, model, scratch), target)
     yield Figure("real/farm, paper: mIoU", miou("real/farm", train("real/farm", "paper", scratch)[0], scratch))
