@@ -26,7 +26,12 @@ from hbim.segmentation.deep.fitting import Plan, fit, seeded  # noqa: E402
 from hbim.segmentation.deep.losses import TierLoss, class_weights  # noqa: E402
 from hbim.segmentation.deep.weights import weights_of  # noqa: E402
 
-PLAN = Plan(steps=60, rate=0.05, checks=6, patience=2, cpu_bfloat16=False)
+PLAN = Plan(steps=60, rate=0.05, checks=6, patience=2)
+
+
+@pytest.fixture(autouse=True)
+def in_32_bits(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
 
 
 def quadrants(rng):
@@ -53,12 +58,6 @@ def trained(checkpoint=None, killed_at=None, scores=None, deadline=NEVER, on_ste
     return network, fit(network, plan, quadrants, loss_of, validate, deadline, checkpoint), len(steps)
 
 
-def assert_same_weights(found, expected):
-    assert found.keys() == expected.keys()
-    for name in found:
-        np.testing.assert_array_equal(found[name], expected[name])
-
-
 def test_a_killed_training_resumes_to_the_same_result(tmp_path):
     whole, curve, _ = trained()
     assert max(curve.scores) > 90 and len(curve.losses) == PLAN.steps and curve.ending == "planned"
@@ -67,7 +66,7 @@ def test_a_killed_training_resumes_to_the_same_result(tmp_path):
         trained(checkpoint, killed_at=26)
     resumed, resumed_curve, steps = trained(checkpoint)
     assert steps == PLAN.steps - 25 and resumed_curve == curve
-    assert_same_weights(weights_of(resumed), weights_of(whole))
+    np.testing.assert_equal(weights_of(resumed), weights_of(whole))
 
 
 def test_a_network_with_its_channels_last_resumes_to_the_same_weights(tmp_path):
@@ -109,7 +108,7 @@ def test_a_plateau_ends_the_training_with_the_best_weights():
 
     network, curve, steps = trained(scores=scores)
     assert curve.ending == "plateau" and steps <= 42 and curve.kept == curve.checked[0]
-    assert_same_weights(weights_of(network), seen[0])
+    np.testing.assert_equal(weights_of(network), seen[0])
 
 
 def test_later_weights_win_within_the_tolerance():
@@ -152,7 +151,7 @@ def test_the_tier_loss_against_its_definition():
 
 def test_class_weights_favour_small_classes_within_bounds():
     counts = np.array([40_000, 10_000, 1, 0])
-    weights = class_weights(counts)
+    weights = class_weights(counts, 0.5)
     assert weights / weights[0] == pytest.approx([1, 2, 20, 20])
     assert weights @ counts == pytest.approx(counts.sum())
 
@@ -195,6 +194,14 @@ def test_cuda_is_refused_where_there_is_none(monkeypatch):
     assert choose_device("auto").type == "cpu"
     with pytest.raises(HbimError, match="--device cpu"):
         choose_device("cuda")
+
+
+def test_a_full_card_is_named_with_its_remedy():
+    def run_out(network):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(HbimError, match=r"out of memory.*--device cpu"):
+        trained(on_step=run_out)
 
 
 def test_without_torch_the_command_says_what_to_install(tmp_path):

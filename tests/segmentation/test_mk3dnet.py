@@ -1,6 +1,8 @@
 """MK3DNet's networks, from tiny checkpoints with random weights, so that nothing is downloaded."""
 
 import json
+import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +59,8 @@ def checkpoints(tmp_path_factory):
     swin = t.SwinConfig(**SWIN, out_indices=[1, 2, 3, 4])
     whole = t.Mask2FormerConfig(backbone_config=swin, num_attention_heads=2, num_labels=150, **head)
     t.Mask2FormerForUniversalSegmentation(whole).save_pretrained(folder / "mask2former")
+    shutil.copytree(folder / "resnet", folder / "truncated")
+    os.truncate(folder / "truncated/model.safetensors", 1000)
     t.BertConfig().save_pretrained(folder / "bert")
     (folder / "classes.csv").write_text("id,name\n1,floor\n2,wall\n3,furniture\n4,door\n")
     return folder
@@ -164,6 +168,7 @@ def test_mask2former_learns_a_picture_of_which_half_is_unlabelled(checkpoints):
     [
         ({"backbone": "bert"}, "is a bert model"),
         ({"backbone": "absent"}, "cannot be loaded"),
+        ({"backbone": "truncated"}, "cannot be loaded"),
         ({"without": ("colour", "depth", "normals", "edges")}, "nothing to see"),
         ({"preset": "paper"}, "have no colour"),
     ],

@@ -1,5 +1,8 @@
 """Where a network runs, and in which precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from hbim.core.errors import HbimError
@@ -16,20 +19,30 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+@contextmanager
+def explaining_full_card() -> Iterator[None]:
+    """PyTorch's error is no MemoryError, and would pass for a fault of hbim's."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise HbimError(
+            "The card ran out of memory. Close other programs that use it, or give --device cpu."
+        ) from error
+
+
 def preparing_threads(device: torch.device) -> int:
     """A card takes batches faster than one core makes them. On the CPU, the network needs the other cores."""
     return 1 if device.type == "cpu" else min(core_count(), 4)
 
 
-def mixed_precision(device: torch.device, cpu_bfloat16: bool = True) -> torch.autocast:
+def mixed_precision(device: torch.device) -> torch.autocast:
     """A context for forward passes in 16 bits.
 
-    A processor without bfloat16 instructions emulates them slowly, and so stays in 32 bits. So does any processor if
-    `cpu_bfloat16` is false, for networks whose products are too small to repay the conversions.
+    A processor without bfloat16 instructions emulates them slowly, and so stays in 32 bits.
     """
     if device.type == "cuda":
         return torch.autocast("cuda", torch.float16 if needs_loss_scaling(device) else torch.bfloat16)
-    is_faster = cpu_bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    is_faster = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.autocast("cpu", torch.bfloat16, enabled=is_faster)
 
 

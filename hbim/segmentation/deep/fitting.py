@@ -19,7 +19,7 @@ from hbim.core.progress import step
 from hbim.segmentation.deep.ahead import ahead
 from hbim.segmentation.deep.checkpoints import Checkpoint
 from hbim.segmentation.deep.curve import Curve
-from hbim.segmentation.deep.devices import mixed_precision, needs_loss_scaling, preparing_threads
+from hbim.segmentation.deep.devices import explaining_full_card, mixed_precision, needs_loss_scaling, preparing_threads
 from hbim.segmentation.deep.weights import load_weights, weights_of
 from hbim.segmentation.forest.growing import NEVER, Deadline
 
@@ -45,7 +45,6 @@ class Plan:
     checks: int = 8
     patience: int = 4
     tolerance: float = 0.0
-    cpu_bfloat16: bool = True
     seed: int = 0
 
 
@@ -57,6 +56,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@explaining_full_card()
 def fit[Batch](
     network: torch.nn.Module,
     plan: Plan,
@@ -152,7 +152,7 @@ class _Run:
         if not self.network.training:
             self.network.train()
         with seeded(self.plan.seed << 32 | len(self.curve.losses)):
-            with mixed_precision(self.device, self.plan.cpu_bfloat16):
+            with mixed_precision(self.device):
                 loss = loss_of(batch)
             self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimiser)
@@ -167,7 +167,7 @@ class _Run:
     def check(self, validate: Callable[[], float]) -> None:
         curve, plan = self.curve, self.plan
         self.network.eval()
-        with torch.no_grad(), mixed_precision(self.device, plan.cpu_bfloat16):
+        with torch.no_grad(), mixed_precision(self.device):
             curve.scores.append(round(float(validate()), 3))
         curve.checked.append(len(curve.losses))
         cooled = len(curve.losses) + max(plan.steps // plan.checks, 1)

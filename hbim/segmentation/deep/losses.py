@@ -11,9 +11,10 @@ from hbim.core.arrays import Array, Floats
 from hbim.segmentation.segmenter import Lineage
 
 _HEAVIEST = 20.0  # Times the commonest class's weight. A few stray labels must not steer the training.
+_UPPER_SHARE = 0.5  # What the upper tiers together count, against 1 for the classes.
 
 
-def class_weights(counts: Array, power: float = 0.5) -> Floats:
+def class_weights(counts: Array, power: float) -> Floats:
     """In proportion to `counts ** -power`, and 1 on average over the points counted."""
     weights = np.minimum((max(counts.max(), 1) / np.maximum(counts, 1)) ** power, _HEAVIEST)
     return (weights * max(counts.sum(), 1) / max(weights @ counts, 1)).astype(np.float32)
@@ -23,18 +24,17 @@ class TierLoss(torch.nn.Module):
     """The loss of (n, classes) logits against (n,) class numbers, of which -1 is unlabelled.
 
     At each tier above the classes, an ancestor's probability is the sum of those under it. So taking a door for a
-    window costs less than taking it for a tree. The upper tiers together count `upper_share` as much as the classes.
+    window costs less than taking it for a tree.
     """
 
     weights: Tensor
     ancestors: Tensor
 
-    def __init__(self, lineages: Sequence[Lineage], weights: Floats, upper_share: float = 0.5) -> None:
+    def __init__(self, lineages: Sequence[Lineage], weights: Floats) -> None:
         super().__init__()
         tiers = [[line[min(tier, len(line) - 1)] for line in lineages] for tier in range(max(map(len, lineages)) - 1)]
         # A tier that groups all classes, or none, teaches nothing.
         is_kin = [np.equal.outer(ids, ids) for ids in tiers if 1 < len(set(ids)) < len(lineages)]
-        self.upper_share = upper_share
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32))
         self.register_buffer("ancestors", torch.tensor(np.array(is_kin), dtype=torch.float32))
 
@@ -45,5 +45,5 @@ class TierLoss(torch.nn.Module):
             for is_kin in self.ancestors:
                 pooled = (logs.exp() @ is_kin).clamp_min(1e-30).log()
                 upper = nll_loss(pooled, labels, self.weights, ignore_index=-1, reduction="sum")
-                loss = loss + upper * self.upper_share / len(self.ancestors)
+                loss = loss + upper * _UPPER_SHARE / len(self.ancestors)
             return loss / (self.weights[labels] * (labels >= 0)).sum().clamp_min(1e-6)

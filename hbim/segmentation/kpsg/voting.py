@@ -11,7 +11,7 @@ from hbim.core.arrays import Floats, Ints
 from hbim.core.progress import step
 from hbim.geometry.frames import turn
 from hbim.segmentation.deep.ahead import ahead
-from hbim.segmentation.deep.devices import mixed_precision, preparing_threads
+from hbim.segmentation.deep.devices import explaining_full_card, mixed_precision, preparing_threads
 from hbim.segmentation.kpsg.batches import Batch, make_batch
 from hbim.segmentation.kpsg.network import Network
 from hbim.segmentation.kpsg.recipe import Recipe
@@ -32,6 +32,7 @@ class Voter:
     kernel: Floats
     standard: Standard
 
+    @explaining_full_card()
     def probabilities(self, survey: Survey, wanted: Ints | None = None) -> Floats:
         """Each class's probability at the survey's points, or only at those `wanted`."""
         radius, device = self.recipe.radius, self.network.classifier.weight.device

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbim.core.arrays import Floats, Ints
+from hbim.core.arrays import Floats, Ints, Mask
 from hbim.reconstruction.partition import Scene
 from hbim.segmentation.folds import octree_blocks
 
@@ -40,7 +40,7 @@ def splits_of(xyz_m: Floats, homes: Ints, labels: Ints | None, val_share: float)
     return [split for split in (Split("train", rows[~is_val]), Split("val", rows[is_val])) if len(split.rows)]
 
 
-def _held_out(block: Ints, labels: Ints, share: float) -> Ints:
+def _held_out(block: Ints, labels: Ints, share: float) -> Mask:
     """Take blocks while they bring each class nearer to its share, and leave most of every class to train on."""
     classes, is_labelled = int(labels.max()) + 1, labels >= 0
     pairs = block[is_labelled].astype(np.int64) * classes + labels[is_labelled]

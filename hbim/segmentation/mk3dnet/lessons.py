@@ -19,7 +19,6 @@ _BALANCE = 0.1  # A class is looked at in proportion to this power of its size.
 _CUT_PIXELS = (200, 60, 20)  # The furthest cuts before the grain looked at, tried in turn until it is in sight.
 _COLOURLESS_SHARE = 0.1
 _ZOOM = 0.2
-_TINT = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +92,7 @@ def _of_scene(site: Site, grain: int, rng: np.random.Generator) -> Maps:
 
 def _tint(rng: np.random.Generator) -> Floats:
     """Other light and another camera: exposure, white balance, saturation and haze."""
-    saturation = np.exp(_TINT * rng.uniform(-0.4, 0.4))
-    gains = np.exp(_TINT * (rng.uniform(-0.4, 0.4) + rng.uniform(-0.1, 0.1, 3)))
+    saturation = np.exp(rng.uniform(-0.4, 0.4))
+    gains = np.exp(rng.uniform(-0.4, 0.4) + rng.uniform(-0.1, 0.1, 3))
     mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
-    return np.column_stack([mixing, np.full(3, _TINT * rng.uniform(-20, 20))])
+    return np.column_stack([mixing, np.full(3, rng.uniform(-20, 20))])

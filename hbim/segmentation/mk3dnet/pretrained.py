@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from torch import nn
 from transformers.utils import logging
 
@@ -20,7 +21,7 @@ def fetch(loader: Any, name: str, **options: Any) -> Any:
     logging.disable_progress_bar()
     try:
         return loader.from_pretrained(_NAMES.get(name, name), trust_remote_code=False, **options)
-    except (OSError, ValueError) as error:
+    except (OSError, SafetensorError, ValueError) as error:
         raise HbimError(
             f"The pretrained model {_NAMES.get(name, name)} cannot be loaded: {str(error).splitlines()[0]} "
             "Its first use needs the internet. Or give --backbone a folder with config.json and model.safetensors."

@@ -14,10 +14,10 @@ from hbim.core.arrays import Array, Floats
 from hbim.core.cloud import Cloud
 from hbim.core.errors import HbimError
 from hbim.core.progress import step
-from hbim.core.threads import core_count, row_blocks
+from hbim.core.threads import row_blocks
 from hbim.segmentation.deep.ahead import ahead
 from hbim.segmentation.deep.curve import Curve
-from hbim.segmentation.deep.devices import choose_device, mixed_precision
+from hbim.segmentation.deep.devices import choose_device, explaining_full_card, mixed_precision, preparing_threads
 from hbim.segmentation.deep.weights import load_weights, weights_of
 from hbim.segmentation.mk3dnet.inputs import picture_of
 from hbim.segmentation.mk3dnet.lifting import Votes
@@ -71,8 +71,8 @@ class MK3DNet:
             drawn = [render(surface, view) for view in views[batch]]
             return drawn, np.stack([picture_of(maps, self.inputs) for maps in drawn])
 
-        prepared = ahead(draw, batches, 1 if device.type == "cpu" else core_count())
-        with closing(prepared), step("Segmenting views", len(batches)) as advance:
+        prepared = ahead(draw, batches, preparing_threads(device))
+        with closing(prepared), explaining_full_card(), step("Segmenting views", len(batches)) as advance:
             for drawn, pictures in prepared:
                 with torch.inference_mode(), mixed_precision(device):
                     found = self.network.probabilities(as_input(pictures, self.network)).contiguous().cpu().numpy()

@@ -32,7 +32,7 @@ class Surface:
     """
 
     def __init__(self, cloud: Cloud, pixel_m: float | None = None) -> None:
-        self.cloud, self.pixel_m = cloud, pixel_m or pixel_size_m(cloud)
+        self.pixel_m = pixel_m or pixel_size_m(cloud)
         grains = voxelise(cloud.xyz_m, GRAIN_PIXELS * self.pixel_m)
         facets, patches = grains.coarser, grains.coarser.coarser
         # One point stands for each grain in the maps of labels and indices.
