@@ -137,6 +137,22 @@ class TestLooking:
         assert is_sky(screen.colour(high_m)) and not is_sky(screen.colour(low_m))
         page.select_option("#storey", index=0)
 
+    def test_a_second_finger_neither_takes_nor_ends_a_drag(self, screen):
+        screen.stand((7, -13, 1.5))
+        touches = screen.page.context.new_cdp_session(screen.page)
+
+        def yaw_after(kind, *fingers):
+            points = [{"id": number, "x": x, "y": 300} for number, x in fingers]
+            touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            return screen.camera("new Promise(requestAnimationFrame).then(() => camera.yaw)")
+
+        yaw_after("touchStart", (0, 500))
+        yaw_after("touchStart", (0, 500), (1, 800))
+        assert yaw_after("touchMove", (0, 500), (1, 850)) == 0
+        yaw_after("touchEnd", (1, 850))
+        assert yaw_after("touchMove", (0, 550)) == pytest.approx(0.3)
+        yaw_after("touchEnd")
+
     def test_the_rooms_diagonal_is_measured_and_its_floor_walked(self, screen):
         page = screen.page
         screen.stand((3, 0.2, 2.5), pitch=-0.5)

@@ -261,8 +261,8 @@ canvas.onpointermove = (event) => {
   else move(event.buttons > 1 || event.shiftKey ? { slide: step } : { turn: step });
 };
 canvas.onpointerup = canvas.onpointercancel = (event) => {
-  pointers.delete(event.pointerId);
-  if (dragged < 5 && event.button === 0) choose(elementAt(event.x, event.y));
+  const wasPressedHere = pointers.delete(event.pointerId); // Selecting a record's text may end over the model.
+  if (wasPressedHere && dragged < 5 && event.button === 0) choose(elementAt(event.x, event.y));
 };
 canvas.oncontextmenu = (event) => event.preventDefault();
 canvas.onwheel = (event) => {

@@ -126,7 +126,9 @@ export function startCorrecting() {
   addEventListener("keydown", (event) => {
     if (view.tool !== "correct" || isTyping(event) || !(event.ctrlKey || event.metaKey)) return;
     const key = event.key.toLowerCase();
-    if (key === "z" || key === "y") $(key === "y" || event.shiftKey ? "#redo" : "#undo").click();
+    if (key !== "z" && key !== "y") return;
+    event.preventDefault(); // The browser would undo typing in the query box, or open its history.
+    $(key === "y" || event.shiftKey ? "#redo" : "#undo").click();
   });
   on("legend", listClasses);
   on("status", showStatus);

@@ -2,6 +2,7 @@
 
 import { camera, cornersOf, dot } from "./camera.js";
 import { $, make } from "./dom.js";
+import { lookAt } from "./pointer.js";
 import { announce, bind, on, set, site, view } from "./state.js";
 
 const normals = { level: [0, 0, 1] };
@@ -44,6 +45,6 @@ export function startCuts() {
   on("cut", () => announce("move"));
   on("storey", () => {
     const box = site.storeys[view.storey]?.box;
-    if (box) camera.frame(cornersOf(box), { pitch: Math.min(camera.pitch, -0.8) });
+    if (box) lookAt(cornersOf(box), { pitch: Math.min(camera.pitch, -0.8) });
   });
 }

@@ -17,18 +17,19 @@ export const tools = {};
 export const showHint = () => ($("#hint").textContent = tools[view.tool].hint());
 export const isTyping = (event) => event.target.matches("textarea, select");
 
-export function goHome(turn) {
+/** Framing lifts the eye off the floor, so it ends a walk. */
+export function lookAt(points, turn) {
   if (view.tool === "walk") set({ tool: "inspect" });
-  camera.frame(
-    site.landmarks ?? cornersOf(site.box),
-    turn ?? { yaw: (site.bearing * Math.PI) / 180 + 0.65, pitch: -0.5 },
-  );
+  camera.frame(points, turn);
+}
+
+export function goHome(turn = { yaw: (site.bearing * Math.PI) / 180 + 0.65, pitch: -0.5 }) {
+  lookAt(site.landmarks ?? cornersOf(site.box), turn);
 }
 
 export function goTo(elements) {
-  if (view.tool === "walk") set({ tool: "inspect" });
   const corners = elements.flatMap((number) => cornersOf(site.elements[number].box));
-  camera.frame([-2, 2].flatMap((margin) => corners.map((corner) => along(corner, [1, 1, 1], margin))));
+  lookAt([-2, 2].flatMap((margin) => corners.map((corner) => along(corner, [1, 1, 1], margin))));
 }
 
 function placeOf(event) {
@@ -56,12 +57,14 @@ function cameraDrag(start, isPan) {
 }
 
 function press(down) {
+  if (!down.isPrimary) return; // One drag cannot follow two fingers.
   const start = placeOf(down),
     tool = tools[view.tool];
   let drag;
   document.activeElement.blur();
   canvas.setPointerCapture(down.pointerId);
   canvas.onpointermove = (event) => {
+    if (event.pointerId !== down.pointerId) return;
     if (!drag && Math.hypot(...minus(placeOf(event), start)) < CLICK_PIXELS) return;
     // A tool that draws takes the left button, and turning goes to the right one.
     const isPan = down.shiftKey || down.button === 1 || (down.button === 2 && !tool.drag);
@@ -69,6 +72,7 @@ function press(down) {
     drag.move(placeOf(event));
   };
   canvas.onpointerup = canvas.onpointercancel = (event) => {
+    if (event.pointerId !== down.pointerId) return;
     canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
     if (drag) return drag.end?.();
     if (down.button === 0 && event.type === "pointerup") return tool.click(pick(start), down);
