@@ -15,10 +15,13 @@ import rdflib
 
 from hbim import pipeline
 from hbim.clouds import scan_from_arrays, write_scan
+from hbim.clouds.labels import taxonomy_of
 from hbim.core.errors import HbimError
 from hbim.export.rdf import write_graph
+from hbim.export.site_file import read_site
+from hbim.reconstruction import Brief
 from hbim.segmentation.forest.trees import Trees
-from hbim.taxonomy import concept
+from hbim.taxonomy import concept, concept_named, hub, load_taxonomy, map_ids
 from hbim.taxonomy.turtle import PREFIXES
 from tests.clouds import samples
 from tests.export.sites import changed, house
@@ -146,3 +149,30 @@ def test_a_furnished_room_seen_from_inside_has_assumed_walls_and_counts_what_is_
     assert len(walls) == 4 and not any(wall.dimensions["thickness_m"].measured for wall in walls)
     out = laspy.read(ran.folder / "labelled.laz")
     assert ran.site.unmodelled_points == Counter(out.class_id[out.element_id == 0].tolist()) != {}
+
+
+def test_concepts_can_be_given_tolerances_under_uniclass_and_a_mapped_run_counts_its_own_points(tmp_path, caplog):
+    brief = Brief(0.03, class_tolerances_m={"EF_20_10": 0.04, "beam": 0.02, "statue": 0.01})
+    beam = samples.room(0.04, (5.9, 0.2, 0.25), openings=False)[0] + (0.05, 2, 2.7)
+    concept_ids = np.r_[LABEL, np.full(len(beam), concept_named("beam").id)]
+    fields = {"class_id": map_ids(concept_ids, hub(), "uniclass"), "concept_id": concept_ids}
+    scan = scan_from_arrays(np.vstack([ROOM, beam]), fields=fields)
+    write_scan(scan, tmp_path / "scan.laz", taxonomy=load_taxonomy("uniclass"))
+    ran = pipeline.run(tmp_path / "scan.laz", tmp_path / "out", label_field="class_id", brief=brief)
+    held_m = {concept(each.concept_id).key: each.survey.tolerance_m for each in ran.site.elements}
+    assert (held_m["beam"], held_m["wall"]) == (0.02, 0.03) and "No element is of statue," in caplog.text
+    mapped = read_site(pipeline.map_run(ran.folder, "heritage", tmp_path / "mapped"))
+    assert mapped.points == Counter(laspy.read(tmp_path / "mapped/labelled.laz").class_id.tolist())
+    assert concept_named("beam").id in mapped.points
+    assert [mapped.provenance.settings[key] for key in ("fitted_under", "taxonomy")] == ["uniclass", "heritage"]
+
+
+@pytest.mark.parametrize(("field", "assumed"), [("label", "heritage"), ("classification", "asprs")])
+def test_labels_of_no_stated_taxonomy_are_read_by_their_field_s_custom_and_the_user_is_told(field, assumed, caplog):
+    assert taxonomy_of(scan_from_arrays(ROOM, fields={field: LABEL}), field).name == assumed
+    assert f"read as {assumed}" in caplog.text
+
+
+def test_a_class_is_matched_whatever_its_accents(tmp_path):
+    (tmp_path / "own.csv").write_text("id,name\n1,Végétation\n", encoding="utf-8")
+    assert load_taxonomy(tmp_path / "own.csv").concept_id(1) == concept_named("vegetation").id

@@ -57,7 +57,12 @@ def command(
     from hbim.reconstruction.brief import Brief
     from hbim.settlement.options import SettlementOptions
 
-    tolerances_m = dict(map(_tolerance, tolerance or ()))
+    tolerances_m: dict[str, float] = {}
+    for label, metres in map(_tolerance, tolerance or ()):
+        if tolerances_m.setdefault(label, metres) != metres:
+            raise HbimError(
+                f"--tolerance is both {tolerances_m[label]:g} and {metres:g} for {label or 'all'}. Give one."
+            )
     brief = Brief(tolerances_m.pop("", Brief.tolerance_m), tuple(only or ()), tolerances_m)
     codes = tuple(code for codes in detail or () for code in codes.split(","))
     done = pipeline.run(
@@ -81,6 +86,6 @@ def command(
 def _tolerance(text: str) -> tuple[str, float]:
     label, _, metres = text.rpartition("=")
     try:
-        return label.strip(), float(metres)
+        return label.strip(), float(metres.replace(",", "."))
     except ValueError:
         raise HbimError(f"The tolerance {text!r} is not in metres. Write it as 0.05, or as vault=0.02.") from None

@@ -11,6 +11,7 @@ from hbim.clouds.scan import Scan
 from hbim.core import spill
 from hbim.core.arrays import Array, Ints
 from hbim.core.errors import HbimError
+from hbim.taxonomy.loading import hub, load_taxonomy
 from hbim.taxonomy.tree import Taxonomy
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,23 @@ def read_labels(scan: Scan, field: str, taxonomy: Taxonomy) -> Ints:
 def labels_are_files(scan: Scan, field: str) -> bool:
     """Whether `read_labels` takes this field from the names of the files."""
     return not scan.has_field(field) and (key(field) in _FILE_NAME or not any(map(_unnamed_fields, scan.parts)))
+
+
+def taxonomy_of(scan: Scan, field: str) -> Taxonomy:
+    """What the ids in a field mean when the user has not said."""
+    if scan.taxonomy and key(field) == key("class_id"):
+        return scan.taxonomy
+    assumed = load_taxonomy("asprs") if key(field) == "classification" else hub()
+    if assumed == scan.taxonomy or key(field) in _FILE_NAME:
+        return assumed
+    examples = ", ".join(f"{each} is {assumed.name_of(each)}" for each in (2, 6))
+    log.warning(
+        "The ids in %s are read as %s, where %s. If they mean otherwise, give --taxonomy.",
+        field,
+        assumed.name,
+        examples,
+    )
+    return assumed
 
 
 def label_fields(scan: Scan) -> list[str]:

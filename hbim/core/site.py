@@ -1,6 +1,6 @@
 """What a run knows about a site: its elements, where they stand and how well they fit the scan."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -166,6 +166,16 @@ class Stead:
 
 
 @dataclass(frozen=True, slots=True)
+class Tally:
+    """The scan's points of one class and hub concept, and how many of those no element explains."""
+
+    class_id: int
+    concept_id: int
+    points: int
+    unmodelled: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Provenance:
     """The scans' file names, the model that labelled them (None for their own labels) and the settings."""
 
@@ -180,8 +190,7 @@ class Provenance:
 class Site:
     """Everything that the exports are made from.
 
-    `taxonomy` is the taxonomy as JSON data, so that a run needs no other file. `points` and `unmodelled_points`
-    count, by class id, the scan's points and those that no element explains. `notes` are told to the reader.
+    `taxonomy` is the taxonomy as JSON data, so that a run needs no other file. `notes` are told to the reader.
     `retired` is what earlier runs into the same folder had and this one has not: its ids and names stay reserved.
     """
 
@@ -191,9 +200,25 @@ class Site:
     taxonomy: Mapping[str, Any]
     buildings: tuple[Building, ...]
     elements: tuple[Element, ...]
-    points: Mapping[int, int] = field(default_factory=dict)
-    unmodelled_points: Mapping[int, int] = field(default_factory=dict)
+    tallies: tuple[Tally, ...] = ()
     provenance: Provenance = Provenance()
     notes: tuple[str, ...] = ()
     settlement: Settlement | None = None
     retired: tuple[Stead, ...] = ()
+
+    @property
+    def points(self) -> dict[int, int]:
+        """The scan's points, by class id."""
+        return _totals((each.class_id, each.points) for each in self.tallies)
+
+    @property
+    def unmodelled_points(self) -> dict[int, int]:
+        """The points that no element explains, by class id."""
+        return _totals((each.class_id, each.unmodelled) for each in self.tallies)
+
+
+def _totals(counts: Iterable[tuple[int, int]]) -> dict[int, int]:
+    totals: dict[int, int] = {}
+    for key, count in counts:
+        totals[key] = totals.get(key, 0) + count
+    return {key: total for key, total in sorted(totals.items()) if total}

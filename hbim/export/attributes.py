@@ -7,13 +7,12 @@ from pathlib import Path
 
 from hbim.core.errors import HbimError
 from hbim.core.site import FINDINGS, Building, Element, Site, Space, Stead
-from hbim.export.run_files import ATTRIBUTES
+from hbim.export.run_files import ATTRIBUTES, USUAL_ATTRIBUTES
 from hbim.taxonomy.names import nearest
 from hbim.taxonomy.tables import Record, cell_under, heading, read_table, table_text
 
 _ID = ("globalid", "guid", "ifcguid", "ifcglobalid")
 _NAME = ("name", "elementname", "element")
-_USUAL = ("material", "date", "condition", "significance", "notes")
 _BY_NAME = "name:"  # Starts the key of a row that has no GlobalId and names no one element.
 
 Known = dict[str, tuple[str, Record]]  # By GlobalId: the element's name and its values, all as the user wrote them.
@@ -85,7 +84,9 @@ def read_attributes(path: Path, site: Site) -> tuple[Known, list[str]]:
         by_name.setdefault(_loosely(thing.name), []).append(thing)
     known: Known = {}
     strays: list[str] = []
-    for line, record in read_table(path, "attribute table", [_ID + _NAME], f"GlobalId,{','.join(_USUAL)}").items():
+    for line, record in read_table(
+        path, "attribute table", [_ID + _NAME], f"GlobalId,{','.join(USUAL_ATTRIBUTES)}"
+    ).items():
         key, name = cell_under(record, _ID), cell_under(record, _NAME)
         if not key and not name:
             raise HbimError(f"{path}, line {line}: the row has no GlobalId and no name. Say which element it is about.")
@@ -115,7 +116,7 @@ def _loosely(name: str) -> str:
 def _column(title: str) -> str:
     if title in FINDINGS:
         return f"your_{title}"
-    return heading(title) if heading(title) in _USUAL else title
+    return heading(title) if heading(title) in USUAL_ATTRIBUTES else title
 
 
 def _why_stray(key: str, name: str, named: list[Describable], elements: Mapping[str, Describable]) -> str:
@@ -140,11 +141,28 @@ def merged(stored: Known, new: Known) -> Known:
     }
 
 
+def reconciled(before: Known, source: Known, own: Known) -> Known:
+    """`own`, with the changes that were made to `source` since it was `before`."""
+    known = {key: (name, dict(values)) for key, (name, values) in own.items()}
+    for key, (name, _) in (before | source).items():
+        old, new = (table.get(key, ("", {}))[1] for table in (before, source))
+        values = known.setdefault(key, (name, {}))[1]
+        for column in old | new:
+            was, now, here = (each.get(column, "") for each in (old, new, values))
+            if now != was and here not in (was, now):
+                raise HbimError(
+                    f"The {column} of {name} has been changed to {now!r} in the run and to {here!r} in its mapped "
+                    f"copy. Make the two {ATTRIBUTES} agree on it, or map into a new folder."
+                )
+            values[column] = here if now == was else now
+    return known
+
+
 def attribute_table(site: Site, known: Known) -> str:
     """A row to be filled in for every element, building and room, then the rows of those that the site has lost."""
     rows: Known = {thing.global_id: (thing.name, {}) for thing in describable(site)}
     rows |= {key: (name, values) for key, (name, values) in known.items() if any(values.values())}
-    columns = list(dict.fromkeys([*_USUAL, *(column for _, values in known.values() for column in values)]))
+    columns = list(dict.fromkeys([*USUAL_ATTRIBUTES, *(column for _, values in known.values() for column in values)]))
     body = (
         ["" if key.startswith(_BY_NAME) else key, name, *(values.get(column, "") for column in columns)]
         for key, (name, values) in rows.items()

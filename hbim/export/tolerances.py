@@ -10,16 +10,16 @@ from hbim.core.site import Site
 class Compliance:
     """Of a class's elements, `held` have a tolerance and `beyond` have a p95 over theirs.
 
-    A class has several tolerances where mapping has merged classes.
+    A class has a range of tolerances where it holds several concepts, or mapping has merged classes.
     """
 
-    tolerances_m: tuple[float, ...]
+    range_m: tuple[float, float]
     held: int
     beyond: int
 
     @property
     def tolerance_text(self) -> str:
-        return " or ".join(f"{each_m * 1000:g}" for each_m in self.tolerances_m) + " mm"
+        return " to ".join(f"{each_m * 1000:g}" for each_m in dict.fromkeys(self.range_m)) + " mm"
 
 
 def has_shells(site: Site) -> bool:
@@ -35,7 +35,7 @@ def compliance_by_class(site: Site) -> dict[int, Compliance]:
             pairs_m[element.class_id].append((element.survey.tolerance_m, element.survey.p95_m))
     return {
         class_id: Compliance(
-            tuple(sorted({limit_m for limit_m, _ in pairs})),
+            (min(pairs)[0], max(pairs)[0]),
             len(pairs),
             sum(p95_m > limit_m for limit_m, p95_m in pairs),
         )

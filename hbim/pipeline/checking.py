@@ -18,6 +18,7 @@ from hbim.checking.revit import Subject, check_revit_rules
 from hbim.checking.validity import OUR_IDS, check_ids, check_schema, read_ids
 from hbim.checking.verdict import Verdict
 from hbim.clouds import ReadOptions, Scan, check_output, read_scan, scan_from_arrays, write_scan
+from hbim.clouds.labels import taxonomy_of
 from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.errors import HbimError
@@ -146,8 +147,9 @@ def _concept_ids(scan: Scan, label_field: str | None, taxonomy: PathLike | Taxon
     """From the named field, or else from the one that `hbim run` writes."""
     if label_field is None and taxonomy is None:
         return scan.labels("concept_id", hub()) if scan.has_field("concept_id") else None
-    classes = load_taxonomy(taxonomy or scan.taxonomy or hub())
-    return to_concepts(scan.labels(label_field or "class_id", classes), classes)
+    field = label_field or "class_id"
+    classes = load_taxonomy(taxonomy or taxonomy_of(scan, field))
+    return to_concepts(scan.labels(field, classes), classes)
 
 
 def _compare(subject: Subject, scan: Scan, concept_ids: Ints | None, tolerance_m: float, reach_m: float) -> Comparison:

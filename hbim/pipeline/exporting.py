@@ -171,7 +171,10 @@ def _write_settlement(
 
 def _check_options(output: Path, given: set[str]) -> None:
     if _suffix(output) not in _OPTIONS:
-        raise HbimError(f"Cannot tell the format of {output.name}. End its name with one of {', '.join(_OPTIONS)}.")
+        hint = " For a PDF, print the .html report or an .svg drawing from a browser." * (_suffix(output) == ".pdf")
+        raise HbimError(
+            f"Cannot tell the format of {output.name}. End its name with one of {', '.join(_OPTIONS)}.{hint}"
+        )
     for option in sorted(given - _OPTIONS[_suffix(output)]):
         suffixes = ", ".join(suffix for suffix, options in _OPTIONS.items() if option in options)
         raise HbimError(f"{option} applies to {suffixes}, and the output is {output.name}. Leave it out.")

@@ -3,7 +3,6 @@
 `tier` rolls the results up the target's tree. `overrides` is an SSSOM or CSV file whose rows replace hbim's own.
 """
 
-import shutil
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -119,12 +118,13 @@ def map_run(
 
     >>> map_run("church", "uniclass", "church-uniclass")  # doctest: +SKIP
     """
-    from hbim.export.attributes import with_attributes
+    from hbim.export.attributes import attribute_table, joined, read_attributes, reconciled, with_attributes
     from hbim.export.leftovers import update_settlement_files
-    from hbim.export.run_files import ATTRIBUTES, GRAPH, LABELLED, LAYERS, MODEL, REPORT, SITE
+    from hbim.export.run_files import ATTRIBUTES, GRAPH, INHERITED, LABELLED, LAYERS, MODEL, REPORT, SITE
     from hbim.export.site_file import read_site, write_site
     from hbim.pipeline.exporting import export
     from hbim.taxonomy.sites import map_site
+    from hbim.taxonomy.tables import write_text
 
     run, output = Path(run), Path(output)
     refuse_to_replace([run], [output])
@@ -135,12 +135,12 @@ def map_run(
     if source is not None and load_taxonomy(source).classes != own.classes:
         raise HbimError(f"The run {run} was made under the taxonomy {own.name}. Leave out --from.")
     stated = _read(overrides, own, target)
+    tables = output / INHERITED, run / ATTRIBUTES, output / ATTRIBUTES
+    before, given, kept = (read_attributes(path, site)[0] if path.exists() else {} for path in tables)
+    known = reconciled(before, given, kept) if kept else given  # The user may have recorded things in either folder.
+    site = joined(site, known) if known else site
     with staged_folder(output) as staged:
         write_site(map_site(site, target, tier=tier, overrides=stated), staged / SITE)
-        # What the user has already recorded in the output folder outranks the source's table.
-        table = next((path for path in (output / ATTRIBUTES, run / ATTRIBUTES) if path.exists()), None)
-        if table:
-            shutil.copyfile(table, staged / ATTRIBUTES)
         if (run / LABELLED).exists():
             map_scan(
                 run / LABELLED, own, target, staged / LABELLED, label_field="class_id", tier=tier, overrides=overrides
@@ -149,6 +149,8 @@ def map_run(
             export(staged, staged / name)
         for name, layer in LAYERS.items() if site.settlement else ():
             export(staged, staged / name, layer=layer)
+        for name, table in {ATTRIBUTES: known, INHERITED: given}.items() if known else ():
+            write_text(attribute_table(site, table), staged / name)
     update_settlement_files(output, site.settlement is not None)
     return output
 

@@ -17,7 +17,7 @@ from hbim.geometry.deviation import deviation_of
 from hbim.geometry.groups import counts_by, drawn_from_each, rows_by
 from hbim.geometry.solids import mesh_of
 from hbim.geometry.triangles import TriangleTree
-from hbim.reconstruction.survey import points_by_class
+from hbim.reconstruction.survey import tallies_of
 
 _MEASURED_POINTS = 1000
 
@@ -45,10 +45,9 @@ def joined_sites(sites: Sequence[Site]) -> Site:
     return replace(sites[0], buildings=tuple(buildings), elements=tuple(elements), notes=notes)
 
 
-def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints) -> Site:
+def remeasured(site: Site, cloud: Cloud, class_ids: Ints, concept_ids: Ints, element_of_point: Ints) -> Site:
     """Count every point, and measure each element against an even sample of its own, at the scan's full density."""
     counts = counts_by(element_of_point, len(site.elements))
-    unmodelled = points_by_class(spill.take(class_ids, spill.mapped(lambda rows: rows < 0, element_of_point)))
     sample = drawn_from_each(element_of_point, counts, _MEASURED_POINTS)
     xyz_m, voids = spill.take(cloud.xyz_m, sample), voids_of(site)
 
@@ -62,7 +61,7 @@ def remeasured(site: Site, cloud: Cloud, class_ids: Ints, element_of_point: Ints
     with step("Measuring the elements against the whole scan"):
         drawn = rows_by(spill.take(element_of_point, sample), len(site.elements))
         elements = thread_map(measured, zip(site.elements, counts.tolist(), drawn))
-    return replace(site, elements=tuple(elements), points=points_by_class(class_ids), unmodelled_points=unmodelled)
+    return replace(site, elements=tuple(elements), tallies=tallies_of(class_ids, concept_ids, element_of_point))
 
 
 def _deviation(mesh: Mesh, xyz_m: Floats) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds import ReadOptions, Scan, check_output
+from hbim.clouds.labels import taxonomy_of
 from hbim.clouds.thinning import thinned
 from hbim.core import spill
 from hbim.core.arrays import Ints
@@ -191,7 +192,7 @@ def _own_labels(scan: Scan, taxonomy: Taxonomy | None, field: str | None) -> tup
             _log.warning(f"The field {field} is not exported as labels, since no --taxonomy names its ids.")
         if field is None or known is None:
             return taxonomy, None
-    labels = given_labels(scan, field, taxonomy or (field == "class_id" and scan.taxonomy) or hub())
+    labels = given_labels(scan, field, taxonomy or taxonomy_of(scan, field))
     if not labels.confidence.any():
         _log.warning(f"No point has a label in the field {field}, so the views are for prediction only.")
         return labels.taxonomy, None

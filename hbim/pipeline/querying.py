@@ -39,10 +39,10 @@ def query(source: PathLike, sparql: str | Path, *, output: PathLike | None = Non
 def _check_output(source: Source, path: Path) -> None:
     offered = [*_TEXT_FORMATS, *[".ifc"] * bool(source.model), *[".laz", ".las"] * bool(source.run)]
     if path.suffix.casefold() not in offered:
-        raise HbimError(
-            f"Cannot write {path.name} from {source.graph.name}: use one of {', '.join(offered)}. "
-            "An IFC subset needs a run's folder or an IFC file, and points need a run's folder."
+        why = (
+            "" if source.run else " An IFC subset needs a run's folder or an IFC file, and points need a run's folder."
         )
+        raise HbimError(f"An answer cannot be written as {path.name}: use one of {', '.join(offered)}.{why}")
     beside = [source.run / name for name in (LABELLED, SITE, RECIPE, ATTRIBUTES)] if source.run else []
     refuse_to_replace([source.graph, source.model or source.graph, *beside], [path])
     if source.run and path.exists():

@@ -67,7 +67,7 @@ def fitted_in_pieces(
 
     spill.each_block(settle, len(cloud))
     give_back()
-    site = remeasured(joined_sites(fitter.sites), cloud, class_ids, elements)
+    site = remeasured(joined_sites(fitter.sites), cloud, class_ids, concept_ids, elements)
     return Reconstruction(replace(site, notes=(*site.notes, *fitter.notes())), elements, concept_ids, class_ids)
 
 

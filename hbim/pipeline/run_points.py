@@ -13,7 +13,8 @@ from hbim.core.errors import HbimError
 from hbim.core.site import Site
 from hbim.export.points import point_chunks, up_axis
 from hbim.export.run_files import LABELLED
-from hbim.taxonomy import Taxonomy, concept, map_ids
+from hbim.taxonomy import Taxonomy, concept
+from hbim.taxonomy.points import map_labelled_ids
 
 
 def chunks_of(site: Site, original: Site, folder: Path) -> Iterator[Array]:
@@ -21,7 +22,7 @@ def chunks_of(site: Site, original: Site, folder: Path) -> Iterator[Array]:
     was, now = Taxonomy.from_data(original.taxonomy), Taxonomy.from_data(site.taxonomy)
     for chunk in point_chunks(folder / LABELLED, original):
         if site is not original:
-            chunk["class_id"] = map_ids(chunk["class_id"], was, now, warn=False)
+            chunk["class_id"] = map_labelled_ids(chunk["class_id"], chunk["concept_id"], was, now, warn=False)
         yield chunk
 
 

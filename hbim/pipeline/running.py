@@ -13,6 +13,7 @@ import numpy as np
 
 from hbim import __version__, clouds
 from hbim.clouds import ReadOptions, Scan
+from hbim.clouds.labels import taxonomy_of
 from hbim.core import spill
 from hbim.core.arrays import Ints
 from hbim.core.cloud import Cloud
@@ -42,7 +43,7 @@ from hbim.reconstruction import Brief
 from hbim.segmentation.deciding import Labels
 from hbim.segmentation.model import Model
 from hbim.settlement import SettlementOptions
-from hbim.taxonomy import Taxonomy, hub, load_taxonomy
+from hbim.taxonomy import Taxonomy, load_taxonomy
 
 OUTPUTS = (LABELLED, MODEL, GRAPH, SITE, REPORT)
 _DISK_BYTES_PER_POINT = 100
@@ -98,7 +99,7 @@ def run(
         inputs = [*scan.paths, *files_among(*each_of(model), taxonomy), *settlement.files]
         refuse_to_replace(inputs, [folder / each for each in (*OUTPUTS, *LAYERS)])
         if target is None:
-            target = loaded.taxonomy if loaded else (label_field == "class_id" and scan.taxonomy) or hub()
+            target = loaded.taxonomy if loaded else taxonomy_of(scan, label_field or "class_id")
         brief.check(target)
         labels = None if label_field is None else given_labels(scan, label_field, target)
         cloud = scan.cloud()
@@ -110,10 +111,13 @@ def run(
         notes += [*labels.doubts, *ledger.overrule(labels, cloud)]
         fitted = modeller.model(labels, [span for _, span in scan.spans()], loaded is not None)
         if not fitted.site.elements:
+            wanted = " or ".join(brief.classes) or "any class that is modelled"
             raise HbimError(
-                f"No element could be fitted to {scan.name}: it has too few points of any class that is modelled. "
+                f"No element could be fitted to {scan.name}: it has too few points of {wanted}. "
                 "See `hbim info` for its size, spacing and labels, or `hbim segment` for labels alone."
             )
+        if idle := brief.idle_labels(fitted.site.elements, target):
+            logging.getLogger(__name__).warning("No element is of %s, which the brief names.", " or ".join(idle))
         is_of_files = not any(isinstance(each, Scan | Model) for each in (scans, *each_of(model)))
         models = tuple(path if path.is_file() else None for path in files_among(*each_of(model)))
         recipe = Recipe(

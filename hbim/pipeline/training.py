@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hbim.clouds import ReadOptions, Scan
+from hbim.clouds.labels import taxonomy_of
 from hbim.clouds.reading import SCAN_SUFFIXES
 from hbim.core import spill
 from hbim.core.arrays import Ints
@@ -105,7 +106,12 @@ def train(
     checkpoint = None if output is None or method == "rf" else Path(f"{output}.checkpoint")
     base, sources = None if start_from is None else load_model(start_from), list(_sources(scans, label_field))
     known = (source.patches.taxonomy for source in sources if source.patches)
-    target = load_taxonomy(taxonomy or next(known, base.taxonomy if base else hub()))
+    taxonomy = taxonomy or next(known, base.taxonomy if base else None)
+    if taxonomy is None and label_field and not label_taxonomies:
+        with writing(output, _DISK_BYTES_PER_POINT):
+            sources[0] = _Source(first := as_scan(sources[0].files, options))
+        taxonomy = taxonomy_of(first, label_field)
+    target = load_taxonomy(taxonomy or hub())
     if len(label_taxonomies) not in (0, 1, len(sources)):
         raise HbimError(
             f"There are {len(sources)} scans and {len(label_taxonomies)} label taxonomies. Give one, or one each."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -10,11 +11,12 @@ from urllib.parse import unquote
 from pyoxigraph import NamedNode, QueryBoolean, QueryTriples, Store
 
 from hbim.core.errors import HbimError
+from hbim.export.run_files import USUAL_ATTRIBUTES
 from hbim.query.results import Result
 from hbim.query.syntax import PREFIXED_NAME, declared_prefixes, without_texts
 from hbim.taxonomy import built_in_names, concepts, load_taxonomy
 from hbim.taxonomy.building import UNICLASS_CODE
-from hbim.taxonomy.names import nearest
+from hbim.taxonomy.names import nearest, plain
 from hbim.taxonomy.ontology import DATA, uniclass_titles
 from hbim.taxonomy.turtle import PREFIXES, class_terms
 
@@ -45,6 +47,8 @@ def _check_names(store: Store, sparql: str, prefixes: Mapping[str, str]) -> None
     """A misspelt class would match nothing, and pass for an answer."""
     redeclared = declared_prefixes(sparql)
     for prefix, name in PREFIXED_NAME.findall(without_texts(sparql)):
+        if prefix == "user" and prefix not in redeclared:
+            _check_attribute(store, name)
         if prefix in redeclared or prefix not in _known_names() or name in _known_names()[prefix]:
             continue
         node = NamedNode(prefixes[prefix] + name)
@@ -62,6 +66,17 @@ def _check_names(store: Store, sparql: str, prefixes: Mapping[str, str]) -> None
         close = dict.fromkeys(f"{prefix}:{labels[label]}" for label in nearest(unquote(name), labels))
         remedy = f"The nearest are: {', '.join(close)}." if close else "This graph has no taxonomy of your own."
         raise HbimError(f"The query names {prefix}:{name}, which does not exist. {remedy}")
+
+
+def _check_attribute(store: Store, name: str) -> None:
+    """An attribute may not have been recorded yet, so only one that is nearly another's name is refused."""
+    space = PREFIXES["user"]
+    if name in USUAL_ATTRIBUTES or next(store.quads_for_pattern(None, NamedNode(space + name), None), None):
+        return
+    rows: Any = store.query(f'SELECT DISTINCT ?p {{ ?s ?p ?o FILTER STRSTARTS(STR(?p), "{space}") }}')
+    known = {plain(each): each for each in (*USUAL_ATTRIBUTES, *(row[0].value.removeprefix(space) for row in rows))}
+    if close := get_close_matches(plain(name), known, 1, 0.85):
+        raise HbimError(f"The query names user:{name}, which nothing has. The nearest is user:{known[close[0]]}.")
 
 
 def _mirrors_ifc(name: str) -> bool:

@@ -26,7 +26,7 @@ from hbim.reconstruction.fitting import fit_all
 from hbim.reconstruction.levels import Block, find_blocks
 from hbim.reconstruction.rooms import scene_areas
 from hbim.reconstruction.strays import without_strays
-from hbim.reconstruction.survey import owners, points_by_class, surveys
+from hbim.reconstruction.survey import owners, surveys, tallies_of
 from hbim.reconstruction.tidying import tidy
 from hbim.taxonomy import Taxonomy, concept, concept_named, hub, map_ids
 from hbim.taxonomy.sites import word_for
@@ -75,7 +75,14 @@ def reconstruct(
     def kind_of(key: str) -> Kind:
         wanted = concept_named(key)
         class_id = int(map_ids(np.array([wanted.id]), hub(), taxonomy, warn=False)[0])
-        absent = Kind(-1, wanted.id, class_id, wanted.shape, brief.tolerance_m, brief.wants(class_id, taxonomy))
+        absent = Kind(
+            -1,
+            wanted.id,
+            class_id,
+            wanted.shape,
+            brief.tolerance_of_m(class_id, wanted.id, taxonomy),
+            brief.wants(class_id, wanted.id, taxonomy),
+        )
         return next((kind for kind in evidence.kinds if kind.concept_id == wanted.id), absent)
 
     with step("Fitting elements"):
@@ -113,8 +120,8 @@ def reconstruct(
         for row, draft in enumerate(drafts)
     )
     site = Site(
-        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements, points_by_class(class_ids),
-        points_by_class(class_ids[of_point < 0]), notes=_notes(drafts, records),
+        namer.site_id, name, cloud.frame, taxonomy.to_data(), buildings, elements,
+        tallies_of(class_ids, concept_ids, of_point), notes=_notes(drafts, records),
     )  # fmt: skip
     return Reconstruction(site, of_point, concept_ids, class_ids)
 
@@ -201,11 +208,6 @@ def _notes(drafts: list[Draft], records: list[Survey]) -> tuple[str, ...]:
         ),
         "Doors and windows found from a hole in the wall, with no labelled points": sum(
             draft.opening is not None and record.points == 0 for draft, record in zip(drafts, records)
-        ),
-        "Parts of the building with over 5% of their points beyond the tolerance": sum(
-            draft.kind.shape not in ("plant", "surface", "object", "mass")
-            and (record.p95_m or 0) > draft.kind.tolerance_m
-            for draft, record in zip(drafts, records)
         ),
     }
     return tuple(f"{what}: {count}." for what, count in counts.items() if count)

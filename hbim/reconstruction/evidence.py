@@ -146,7 +146,8 @@ def gather(
     for concept_id, class_id in (divmod(int(present), width) for present in np.flatnonzero(counts)):
         if concept_id != hub().unlabelled_id:
             index_of_code[concept_id * width + class_id] = len(kinds)
-            tolerance_m, is_wanted = brief.tolerance_of_m(class_id, taxonomy), brief.wants(class_id, taxonomy)
+            tolerance_m = brief.tolerance_of_m(class_id, concept_id, taxonomy)
+            is_wanted = brief.wants(class_id, concept_id, taxonomy)
             kinds.append(Kind(len(kinds), concept_id, class_id, concept(concept_id).shape, tolerance_m, is_wanted))
     kind_of_point = index_of_code[code]
     kind_of_point[strays(xyz_m)] = ANY_KIND

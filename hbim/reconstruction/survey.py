@@ -9,7 +9,7 @@ from hbim.core import spill
 from hbim.core.arrays import Floats, Ints, Mask
 from hbim.core.cloud import Cloud
 from hbim.core.shapes import Mesh
-from hbim.core.site import Survey
+from hbim.core.site import Survey, Tally
 from hbim.core.threads import thread_map
 from hbim.geometry.deviation import coverage, deviation_of
 from hbim.geometry.groups import rows_by, spread
@@ -17,7 +17,7 @@ from hbim.geometry.solids import joined
 from hbim.geometry.triangles import TriangleTree
 from hbim.reconstruction.drafts import Draft
 from hbim.reconstruction.evidence import FILLERS, PLANAR, Evidence, Kind
-from hbim.taxonomy import concept
+from hbim.taxonomy import concept, concepts
 
 _MEASURED_POINTS = 1000
 _SLENDER = (*FILLERS, "beam", "column")
@@ -129,6 +129,16 @@ def survey_of(
     )
 
 
-def points_by_class(class_ids: Ints) -> dict[int, int]:
-    """How many points each class has."""
-    return {class_id: count for class_id, count in enumerate(spill.tally(class_ids).tolist()) if count}
+def tallies_of(class_ids: Ints, concept_ids: Ints, element_of_point: Ints) -> tuple[Tally, ...]:
+    """Concepts are counted beside classes, since mapping goes by both."""
+    width = max(each.id for each in concepts().values()) + 1
+
+    def codes(class_ids: Ints, concept_ids: Ints, elements: Ints) -> Ints:
+        return 2 * (class_ids.astype(np.int32) * width + concept_ids) + (elements < 0)
+
+    counts = spill.tally(spill.mapped(codes, class_ids, concept_ids, element_of_point))
+    counts = np.pad(counts, (0, len(counts) % 2)).reshape(-1, 2)
+    return tuple(
+        Tally(*divmod(code, width), int(counts[code].sum()), int(counts[code, 1]))
+        for code in np.flatnonzero(counts.any(axis=1)).tolist()
+    )

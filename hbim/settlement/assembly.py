@@ -17,7 +17,7 @@ from hbim.core.threads import side_by_side
 from hbim.geometry.density import strays
 from hbim.geometry.groups import commonest
 from hbim.reconstruction import Brief, Reconstruction, reconstruct
-from hbim.reconstruction.survey import points_by_class
+from hbim.reconstruction.survey import tallies_of
 from hbim.settlement.correcting import Relabelling, correct_by_plan, correct_by_shells, may_be_shell
 from hbim.settlement.houses import House, find_houses
 from hbim.settlement.land import land_of
@@ -94,7 +94,7 @@ def model_settlement(
             model_houses, model_things, lambda: _model_ground(plan, ways, scape.building > 0, labels, ids)
         )
     walls_and_roofs = [part for _, parts in shells for part in parts]
-    parts = [part for part in (*walls_and_roofs, *land) if brief.wants(part[0].class_id, taxonomy)]
+    parts = [part for part in (*walls_and_roofs, *land) if brief.wants(part[0].class_id, part[0].concept_id, taxonomy)]
     of_point = np.full(len(cloud), -1, np.int32)
     of_point[things] = np.where(found.element_of_point < 0, -1, found.element_of_point + len(parts))
     for row, (_, points) in enumerate(parts):
@@ -114,7 +114,7 @@ def model_settlement(
         notes.append(f"Footprints of yours over which the scan shows no roof, and which are left out: {missed}.")
     site = Site(
         global_id("site", name), name, cloud.frame, taxonomy.to_data(), buildings, elements,
-        points_by_class(labels.class_ids), points_by_class(labels.class_ids[of_point < 0]), notes=tuple(notes),
+        tallies_of(labels.class_ids, labels.concept_ids, of_point), notes=tuple(notes),
         settlement=Settlement(terrain, _with_buildings(sections, buildings, houses)),
     )  # fmt: skip
     return Reconstruction(site, of_point, labels.concept_ids, labels.class_ids)

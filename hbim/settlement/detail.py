@@ -12,7 +12,7 @@ from hbim.core.errors import HbimError
 from hbim.core.ids import global_id
 from hbim.core.site import Building, Site
 from hbim.reconstruction import Reconstruction
-from hbim.reconstruction.survey import points_by_class
+from hbim.reconstruction.survey import tallies_of
 from hbim.settlement.places import Directory, shape_of
 from hbim.settlement.roles import Role, among, roles_of
 
@@ -74,4 +74,4 @@ def with_detail(
         detailed = replace(building, storeys=storeys, facts={**building.facts, "detailed": True})
         buildings = tuple(detailed if each.global_id == building.global_id else each for each in site.buildings)
         site = replace(site, buildings=buildings, elements=(*kept, *fitted))
-    return replace(site, unmodelled_points=points_by_class(class_ids[of_point < 0])), of_point
+    return replace(site, tallies=tallies_of(class_ids, concept_ids, of_point)), of_point

@@ -57,7 +57,8 @@ def load_taxonomy(name_or_path: PathLike | Taxonomy) -> Taxonomy:
     taxonomy = read_taxonomy(Path(name_or_path))
     if lost := unmatched(taxonomy):
         logging.getLogger(__name__).warning(
-            "These classes of %s match no concept of the hub, so they are exported as proxies: %s. "
+            "These classes of %s match no concept of the hub, so only a model trained on them finds them, and they are "
+            "exported as proxies: %s. "
             "Give each a `match`; `hbim taxonomy check` suggests some.",
             taxonomy.name,
             ", ".join(each.name for each in lost),

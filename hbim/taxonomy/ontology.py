@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -134,8 +135,9 @@ def concept(concept_id: int) -> Concept:
 
 
 def concept_called(label: str) -> Concept | None:
-    """The concept with this English or Chinese name or synonym, if there is one."""
-    return _by_label().get(plain(label))
+    """The concept with this English or Chinese name or synonym, if there is one. Accents do not count."""
+    bare = "".join(letter for letter in unicodedata.normalize("NFD", label) if not unicodedata.combining(letter))
+    return _by_label().get(plain(label)) or _by_label().get(plain(bare))
 
 
 def nearest_concepts(label: str) -> list[str]:

@@ -45,7 +45,13 @@ def map_ids(
 
 
 def map_labelled_ids(
-    ids: Ints, concept_ids: Ints, source: Taxonomy, target: Taxonomy, tier: int | None, overrides: Overrides | None
+    ids: Ints,
+    concept_ids: Ints,
+    source: Taxonomy,
+    target: Taxonomy,
+    tier: int | None = None,
+    overrides: Overrides | None = None,
+    warn: bool = True,
 ) -> NDArray[np.uint16]:
     """As `map_ids`, for the points of a run, which have a hub concept beside their class."""
     known = count_ids(ids, source)
@@ -55,14 +61,21 @@ def map_labelled_ids(
     counts, class_ids = spill.tally(pairs), list(known)
     answers = {}
     for pair in np.flatnonzero(counts).tolist():
-        class_id, concept_id = class_ids[pair // width], pair % width
-        concept_id = concept_id if agrees(class_id, concept_id, source) else 0
-        if answer := map_labelled(class_id, concept_id, source, target, tier=tier, overrides=overrides):
+        if answer := map_point(class_ids[pair // width], pair % width, source, target, tier, overrides):
             answers[pair] = answer
-    warn_of_losses([(answer, int(counts[pair])) for pair, answer in answers.items()], source, target)
+    if warn:
+        warn_of_losses([(answer, int(counts[pair])) for pair, answer in answers.items()], source, target)
     table = np.full(len(counts), target.unlabelled_id, np.uint16)
     table[list(answers)] = [answer.class_id for answer in answers.values()]
     return spill.mapped(table.take, pairs)
+
+
+def map_point(
+    class_id: int, concept_id: int, source: Taxonomy, target: Taxonomy, tier: int | None, overrides: Overrides | None
+) -> Answer | None:
+    """A point's concept counts only while it agrees with its class, which the user may have edited."""
+    concept_id = concept_id if agrees(class_id, concept_id, source) else 0
+    return map_labelled(class_id, concept_id, source, target, tier=tier, overrides=overrides)
 
 
 def to_concepts(ids: Ints, taxonomy: Taxonomy, earlier: Ints | None = None) -> NDArray[np.uint16]:

@@ -1,13 +1,12 @@
 """A site's elements under a taxonomy: what they are called, and their classes under another."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
-from hbim.core.site import Element, Site
-from hbim.taxonomy.mapping import Overrides, map_class, map_labelled
+from hbim.core.site import Element, Site, Tally
+from hbim.taxonomy.mapping import Overrides, map_labelled
 from hbim.taxonomy.ontology import concept
-from hbim.taxonomy.points import warn_of_losses
+from hbim.taxonomy.points import map_point, warn_of_losses
 from hbim.taxonomy.tree import Taxonomy
 
 
@@ -28,17 +27,17 @@ def map_site(site: Site, target: Taxonomy, *, tier: int | None = None, overrides
         answer = answers[element.class_id, element.concept_id]
         return replace(element, class_id=answer.class_id if answer else target.unlabelled_id)
 
-    def regrouped(points: Mapping[int, int]) -> dict[int, int]:
-        totals: Counter[int] = Counter()
-        for class_id, count in points.items():
-            answer = source.get(class_id) and map_class(class_id, source, target, tier=tier, overrides=overrides)
-            totals[answer.class_id if answer else target.unlabelled_id] += count
-        return dict(totals)
+    def recounted(tally: Tally) -> Tally:
+        answer = map_point(tally.class_id, tally.concept_id, source, target, tier, overrides)
+        return replace(tally, class_id=answer.class_id if answer else target.unlabelled_id)
 
+    settings = dict(site.provenance.settings)
+    if settings.get("taxonomy", target.name) != target.name:
+        settings = {"fitted_under": settings["taxonomy"]} | settings | {"taxonomy": target.name}
     return replace(
         site,
         taxonomy=target.to_data(),
         elements=tuple(map(mapped, site.elements)),
-        points=regrouped(site.points),
-        unmodelled_points=regrouped(site.unmodelled_points),
+        tallies=tuple(map(recounted, site.tallies)),
+        provenance=replace(site.provenance, settings=settings),
     )

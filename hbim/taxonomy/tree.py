@@ -103,11 +103,6 @@ class Taxonomy:
             found = None if found.parent_id is None else self._by_id[found.parent_id]
         return line
 
-    def inherited[Value](self, class_id: int, by_label: Mapping[str, Value], default: Value) -> Value:
-        """The value that is given for a class, or else for its nearest ancestor that has one."""
-        by_id = {self.find(label).id: value for label, value in by_label.items()}
-        return next((by_id[each.id] for each in reversed(self.lineage(class_id)) if each.id in by_id), default)
-
     def meaning(self, class_id: int) -> tuple[str, str] | None:
         """The key of the most specific concept that surely holds for a class, and its relation to the class."""
         for each in reversed(self.lineage(class_id)):

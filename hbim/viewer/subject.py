@@ -9,6 +9,7 @@ import laspy
 import numpy as np
 
 from hbim.clouds import ReadOptions, read_scan
+from hbim.clouds.labels import taxonomy_of
 from hbim.clouds.localising import local_cloud
 from hbim.clouds.part import damaged, spread_rows
 from hbim.clouds.plausibility import doubts
@@ -100,7 +101,7 @@ def _open_scans(
     is_own = scan.taxonomy is not None and field in (None, "class_id") and scan.has_field("class_id")
     labelled_under = None
     if is_own or field is not None:
-        labelled_under = (scan.taxonomy if is_own else taxonomy or scan.taxonomy) or hub()
+        labelled_under = (None if is_own else taxonomy) or taxonomy_of(scan, field or "class_id")
         columns["class_id"] = scan.labels(field or "class_id", labelled_under)
         has_concepts = is_own and scan.has_field("concept_id")
         columns["concept_id"] = (

@@ -8,7 +8,7 @@ from hbim.clouds import scan_from_arrays, write_scan
 from hbim.core.cloud import Cloud, Frame
 from hbim.core.ids import global_id
 from hbim.core.shapes import Cylinder, Extrusion, Placement
-from hbim.core.site import Building, Dimension, Element, Provenance, Site, Space, Storey, Survey
+from hbim.core.site import Building, Dimension, Element, Provenance, Site, Space, Storey, Survey, Tally
 from hbim.export.places import to_survey
 from hbim.export.site_file import write_site
 from hbim.geometry.solids import axes_of, mesh_of, triangle_areas_m2
@@ -86,7 +86,9 @@ def house(frame=Frame(), turn_deg=0.0):  # noqa: B008
     room = Space(ROOM, "Room 1", Extrusion(at(), rectangle(0, 0, 6, 4), 3.0), 24.0)
     building = Building(global_id("building"), "House", (Storey(GROUND_FLOOR, "Ground floor", FLOOR_M, (room,)),))
     made = Provenance(("house.laz",), None, {"tolerance_m": 0.05}, "2024-05-06T07:08:09+00:00", "0.1")
-    return Site(global_id("site"), "House", frame, hub().to_data(), (building,), elements, {1: 4000}, {1: 40}, made)
+    return Site(
+        global_id("site"), "House", frame, hub().to_data(), (building,), elements, (Tally(1, 1, 4000, 40),), made
+    )
 
 
 def changed(site, name, /, **fields):

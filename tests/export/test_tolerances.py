@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from hbim.cli.summaries import class_lines
-from hbim.core.site import Settlement, Survey
+from hbim.core.site import Settlement, Survey, Tally
 from hbim.export.report import page, write_report
 from hbim.export.tolerances import Compliance, compliance_by_class, has_shells
 from hbim.taxonomy import load_taxonomy
@@ -21,8 +21,9 @@ def site():
     held_m = {"Vault 1": 0.005, "Ground 1": None}
     elements = [replace(e, survey=replace(e.survey, tolerance_m=held_m.get(e.name, 0.03))) for e in site.elements]
     site = replace(site, elements=tuple(elements))
+    tallies = tuple(Tally(each, each, points, points // 100) for each, points in {1: 4000, 6: 50, 12: 9, 14: 9}.items())
     settings = {"taxonomy": "heritage", "tolerance_m": 0.03, "tolerance_m of vault": 0.005}
-    return replace(site, provenance=replace(site.provenance, settings=settings), points={1: 4000, 6: 50, 12: 9, 14: 9})
+    return replace(site, provenance=replace(site.provenance, settings=settings), tallies=tallies)
 
 
 def test_the_summary_counts_each_class_s_elements_beyond_its_tolerance(site):
@@ -37,7 +38,7 @@ def test_a_mapped_site_keeps_each_element_s_tolerance_where_classes_merge(site):
     target = load_taxonomy("s3dis")
     found = compliance_by_class(map_site(strict, target))
     assert found[target.find("wall").id] == Compliance((0.005, 0.03), 4, 2)
-    assert found[target.find("wall").id].tolerance_text == "5 or 30 mm"
+    assert found[target.find("wall").id].tolerance_text == "5 to 30 mm"
     assert sum(each.beyond for each in found.values()) == 3  # The vault too.
 
 

@@ -9,7 +9,8 @@ from ifcopenshell.util.element import get_psets
 
 from hbim.core.errors import HbimError
 from hbim.export.attributes import with_attributes
-from hbim.export.site_file import write_site
+from hbim.export.run_files import INHERITED
+from hbim.export.site_file import read_site, write_site
 from hbim.pipeline.annotating import annotate
 from hbim.pipeline.exporting import export
 from hbim.pipeline.mapping import map_run
@@ -105,6 +106,32 @@ def test_a_run_is_mapped_by_its_concepts(run, tmp_path):
     assert (before["class"], after) == ("Superstructure", {"id": before["id"], "class": "Pillar"})
     points = laspy.read(mapped / "labelled.laz")
     assert set(points.class_id[points.concept_id == 5]) == {8}
-    assert {path.name for path in mapped.iterdir()} == {path.name for path in run.iterdir()} | {"report.html"}
+    assert {path.name for path in mapped.iterdir()} == {path.name for path in run.iterdir()} | {
+        "report.html",
+        INHERITED,
+    }
     with pytest.raises(HbimError, match="never changed"):
         map_run(run, "rw-mapcd", run)
+
+
+def test_mapping_again_takes_over_the_run_s_changes_and_keeps_the_copy_s_own(run, tmp_path):
+    annotated(run, "name,condition,material\nWall 1,good,tufa\nWall 2,good,\n")
+    mapped = map_run(run, "rw-mapcd", tmp_path / "mapped")
+    annotated(mapped, "name,condition,notes\nWall 2,damp,see log\n")
+    annotated(run, "name,condition\nWall 1,collapsed\n")
+    assert known(read_site(map_run(run, "rw-mapcd", mapped))) == {
+        "Wall 1": {"condition": "collapsed", "material": "tufa"},
+        "Wall 2": {"condition": "damp", "notes": "see log"},
+    }
+    annotated(run, "name,condition\nWall 2,cracked\n")
+    with pytest.raises(HbimError, match=r"condition of Wall 2 .* 'cracked' in the run and to 'damp'"):
+        map_run(run, "rw-mapcd", mapped)
+
+
+def test_attributes_are_found_and_counted_whatever_their_letter_case(run):
+    annotated(run, "name,material,Phase\nWall 1,Tufa,II\nWall 2,tufa,\n")
+    assert [(row["material"], row["count"]) for row in query(run, "materials").records()] == [("Tufa", 2)]
+    for typed, meant in (("phase", "Phase"), ("materail", "material")):
+        with pytest.raises(HbimError, match=f"nearest is user:{meant}"):
+            query(run, f"SELECT ?m {{ ?e user:{typed} ?m }}")
+    assert query(run, "SELECT ?m { ?e user:mason ?m }").records() == []

@@ -12,11 +12,12 @@ from PIL import Image
 from hbim.checking.accuracy import DEVIATION_RAMP, LOA_COLOURS, loa, ramp_steps
 from hbim.core.arrays import Floats, Ints
 from hbim.core.cloud import Cloud
-from hbim.export.classes import UNLABELLED_COLOUR, class_colour, class_name, is_built, is_plant
+from hbim.export.classes import UNLABELLED_COLOUR, class_colour, is_built, is_plant
 from hbim.export.drawings.views import PLAN_CUT_M
 from hbim.export.pictures import ModelView, PointView, scan_colours
 from hbim.export.points import has_colour
 from hbim.export.report.deviation import Histogram, deviations_m, histogram_of
+from hbim.export.report.tables import titles_of
 from hbim.export.scene import Scene
 from hbim.geometry.density import sample_rows, strays
 from hbim.geometry.rendering import Camera, framing, view_axes
@@ -142,7 +143,8 @@ def deviation_figures(
     steps, ramp = ramp_steps(signed_m, tolerance_m), DEVIATION_RAMP
     drawn = {f"deviation {name}": _data_uri(views[name].picture_of(steps[shown[name][1]], ramp)) for name in views}
     sample = sample[np.isfinite(signed_m[sample])]
-    kind_of = [(class_name(taxonomy, each), each.survey.tolerance_m or tolerance_m) for each in elements]
+    titles = titles_of(scene.site, taxonomy)
+    kind_of = [(titles[each.concept_id, each.class_id], each.survey.tolerance_m or tolerance_m) for each in elements]
     row_of = {kind: row for row, kind in enumerate(sorted(set(kind_of)))}
     kinds, of_element = list(row_of), np.array([row_of[kind] for kind in kind_of])
     of_sample, histograms = of_element[owner[sample]], list[Histogram]()

@@ -38,22 +38,30 @@ class Labelled:
     unmodelled: int
 
 
+def titles_of(site: Site, taxonomy: Taxonomy) -> dict[tuple[int, int], str]:
+    """By concept id and class id: the class's name, and the concept's too where the class has several."""
+    names = {(each.concept_id, each.class_id): class_name(taxonomy, each) for each in site.elements}
+    sharing = Counter(class_id for _, class_id in names)
+    for (concept_id, class_id), name in names.items():
+        if sharing[class_id] > 1 and name.casefold() != concept(concept_id).name.casefold():
+            names[concept_id, class_id] = f"{name} ({concept(concept_id).name})"
+    return names
+
+
 def groups_of(site: Site, taxonomy: Taxonomy) -> list[Group]:
     members: dict[tuple[int, int], list[Element]] = defaultdict(list)
     for element in site.elements:
         members[element.concept_id, element.class_id].append(element)
-    groups = []
+    groups, titles = [], titles_of(site, taxonomy)
     for (concept_id, class_id), elements in sorted(members.items()):
-        what, name = concept(concept_id), class_name(taxonomy, elements[0])
-        shared = sum(other == class_id for _, other in members) > 1 and name.casefold() != what.name.casefold()
         deviations_m = [e.survey.p95_m for e in elements if e.survey.p95_m is not None]
         bands = Counter(map(loa, deviations_m))
         assumed = Counter(key for e in elements for key, size in e.dimensions.items() if not size.measured)
         groups.append(
             Group(
-                f"{name} ({what.name})" if shared else name,
+                titles[concept_id, class_id],
                 class_colour(taxonomy, elements[0]),
-                what.ifc_entity,
+                concept(concept_id).ifc_entity,
                 next((code for code, _ in uniclass_references(taxonomy, class_id, concept_id)), ""),
                 len(elements),
                 _total(elements, "area_m2"),
