@@ -1,5 +1,6 @@
 """The rows that trees learn from."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,12 +48,16 @@ class Table:
         """Extremely randomised trees on the rows that have weight."""
         seed, recipe = int(rng.integers(1 << 30)), self._recipe
         shown = [self._columns(number, rng) for number in range(trees)]
+        own = threading.local()
 
         def fit(number: int) -> Fitted:
             tree = ExtraTreeClassifier(
                 max_features=recipe.tries, min_samples_leaf=recipe.leaf_rows, random_state=seed + number
             )
-            tree.fit(self._by_column[shown[number]].T, self._labels, sample_weight=weights, check_input=False)
+            if not hasattr(own, "room"):  # New memory for each tree would cost ten times the copying.
+                own.room = np.empty_like(self._by_column)
+            columns = self._by_column.take(shown[number], 0, own.room[: len(shown[number])], "clip")
+            tree.fit(columns.T, self._labels, sample_weight=weights, check_input=False)
             return tree, shown[number], tree.classes_
 
         return grow_stage(self._names, self._classes, fit, trees, deadline)
