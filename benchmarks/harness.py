@@ -15,6 +15,12 @@ import laspy
 
 SHARED = Path(os.environ.get("HBIM_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 DATA = SHARED / "data"
+_METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -68,12 +74,9 @@ def hbim(*arguments: object) -> str:
 
 def seconds_and_gigabytes(*arguments: object) -> tuple[float, float]:
     """The wall time of one hbim command, and the most memory that its process held."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "hbim", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        errors, (_, status, usage) = process.stderr and process.stderr.read(), os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{' '.join(command)} failed:\n{errors}")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    # On Linux a child starts with its parent's peak, so a small process stands between this one and the command.
+    seconds, peak = map(float, _output(sys.executable, "-c", _METER, sys.executable, "-m", "hbim", *arguments).split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def tool(name: str, *arguments: object) -> Any:
