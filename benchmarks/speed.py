@@ -1,12 +1,11 @@
 """The forests' speed on 12 million points, beside laspy and the baselines in the same run."""
 
-import resource
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from benchmarks.forest import FARM, train
-from benchmarks.harness import Figure, best_seconds, floor_seconds, hbim, tool
+from benchmarks.harness import Figure, best_seconds, floor_seconds, hbim, seconds_and_gigabytes, tool
 from benchmarks.large import wider
 
 
@@ -19,17 +18,13 @@ def figures(scratch: Path) -> Iterator[Figure]:
     train_s, small_s, large_s, floor_s = {}, {}, {}, floor_seconds(large)
     for preset in ("fast", "default", "paper"):
         model, train_s[preset] = train("real/farm", preset, scratch)
-        segment = partial(hbim, "segment", "--model", model, "-o", scratch / "out.laz")
-        small_s[preset], large_s[preset] = (
-            best_seconds(partial(segment, small), 2),
-            best_seconds(partial(segment, large), 2),
-        )
+        segment = ("segment", "--model", model, "-o", scratch / "out.laz")
+        small_s[preset] = best_seconds(partial(hbim, *segment, small), 2)
+        large_s[preset], gigabytes = min(seconds_and_gigabytes(*segment, large) for _ in range(2))
         target = {"fast": {"at_most": 4}, "default": {"at_most": 8}, "paper": {}}[preset]
         yield _ratio(f"segment 12 million, {preset} / floor", large_s[preset], floor_s, **target)
+        yield Figure(f"segment 12 million, {preset}: most memory, GB", gigabytes)
     yield _ratio("segment, default: 12 million / 1.5 million", large_s["default"], small_s["default"], at_most=8)
-    yield Figure(
-        "the most memory of any of these commands, GB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    )
     paper = tool("baselines.py", "paper", FARM, "--time", large)
     for preset in ("default", "paper"):
         yield _ratio(f"segment 12 million, `paper` baseline / {preset}", paper["seconds"], large_s[preset], at_least=2)
